@@ -1,0 +1,1 @@
+//! Hadoop configuration and cluster addresses.

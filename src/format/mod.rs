@@ -1,0 +1,1 @@
+//! File formats: HBase's, Hadoop's and our own.

@@ -1,0 +1,16 @@
+//! Backs up, restores and migrates Apache HBase tables.
+//!
+//! Each module uses only those declared before it.
+
+#[macro_use]
+pub mod model;
+
+pub mod runtime;
+
+pub mod config;
+
+pub mod storage;
+
+pub mod format;
+
+pub mod sort;

@@ -1,0 +1,1 @@
+//! Puts cells into order within a memory budget.

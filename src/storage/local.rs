@@ -1,0 +1,165 @@
+//! The local file system.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::{Access, Entry, ReadAt, Storage, Upload};
+
+pub struct Local;
+
+impl Storage for Local {
+    fn prefix(&self) -> &str {
+        "file://"
+    }
+
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+        match entry(Path::new(path)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+        fs::read_dir(path)?.map(|found| entry(&found?.path())).collect()
+    }
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
+        let file = File::open(path)?;
+        Ok(Box::new(LocalFile { length: file.metadata()?.len(), file }))
+    }
+
+    fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>> {
+        let file = File::options().write(true).create_new(true).mode(access.mode(false)).open(path)?;
+        if access == Access::Open {
+            file.set_permissions(Permissions::from_mode(access.mode(false)))?;
+        }
+        Ok(Box::new(LocalUpload::new(file, path.into())))
+    }
+
+    fn create_folder(&self, path: &str, access: Access) -> io::Result<()> {
+        let missing: Vec<_> = Path::new(path).ancestors().take_while(|folder| !folder.is_dir()).collect();
+        for folder in missing.into_iter().rev() {
+            DirBuilder::new().recursive(true).mode(access.mode(true)).create(folder)?;
+            if access == Access::Open {
+                fs::set_permissions(folder, Permissions::from_mode(access.mode(true)))?;
+            }
+            sync_name(folder)?;
+        }
+        Ok(())
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        let remove =
+            |found: fs::Metadata| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        match fs::symlink_metadata(path).and_then(remove) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.and_then(|()| sync_name(Path::new(path))),
+        }
+    }
+}
+
+fn entry(path: &Path) -> io::Result<Entry> {
+    let metadata = fs::metadata(path)?;
+    Ok(Entry {
+        name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        is_folder: metadata.is_dir(),
+        length: metadata.len(),
+        modified: metadata.mtime().saturating_mul(1000) + metadata.mtime_nsec() / 1_000_000,
+    })
+}
+
+/// A name is durable only once its folder is.
+fn sync_name(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+struct LocalFile {
+    file: File,
+    length: u64,
+}
+
+impl ReadAt for LocalFile {
+    fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let at = offset + bytes.len() as u64;
+            let read = || rustix::io::pread(&self.file, rustix::buffer::spare_capacity(&mut bytes), at);
+            if rustix::io::retry_on_intr(read)? == 0 {
+                return Err(io::Error::new(ErrorKind::UnexpectedEof, "the file shrank while it was read"));
+            }
+        }
+        bytes.truncate(length);
+        Ok(bytes.into())
+    }
+}
+
+/// Direct I/O wants its memory, offsets and lengths to be multiples of this.
+const ALIGNMENT: usize = 4096;
+const CHUNK: usize = 1 << 20;
+
+/// Writes whole chunks past the page cache, which costs a tenth of the CPU and leaves the cache to the region server.
+struct LocalUpload {
+    file: File,
+    path: PathBuf,
+    /// Padding up to an aligned address, then the bytes not yet written.
+    buffer: Vec<u8>,
+    padding: usize,
+}
+
+impl LocalUpload {
+    fn new(file: File, path: PathBuf) -> LocalUpload {
+        let mut buffer = Vec::<u8>::with_capacity(CHUNK + ALIGNMENT);
+        let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        buffer.resize(padding, 0);
+        bypass_cache(&file, true);
+        LocalUpload { file, path, buffer, padding }
+    }
+
+    fn write_buffer(&mut self) -> io::Result<()> {
+        self.file.write_all(&self.buffer[self.padding..])?;
+        self.buffer.truncate(self.padding);
+        Ok(())
+    }
+}
+
+/// A file system without direct I/O refuses the flag, and is written the ordinary way.
+#[cfg(target_os = "linux")]
+fn bypass_cache(file: &File, bypass: bool) {
+    use rustix::fs::OFlags;
+    let _ = rustix::fs::fcntl_setfl(file, if bypass { OFlags::DIRECT } else { OFlags::empty() });
+}
+
+#[cfg(not(target_os = "linux"))]
+fn bypass_cache(_: &File, _: bool) {}
+
+impl Write for LocalUpload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == self.padding + CHUNK {
+            self.write_buffer()?;
+        }
+        let length = bytes.len().min(self.padding + CHUNK - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..length]);
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Upload for LocalUpload {
+    fn commit(mut self: Box<Self>) -> io::Result<()> {
+        bypass_cache(&self.file, false);
+        self.write_buffer()?;
+        self.file.sync_all()?;
+        sync_name(&self.path)
+    }
+}

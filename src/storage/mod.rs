@@ -1,0 +1,65 @@
+//! Files and folders on any file system. Nothing here renames, because object stores cannot.
+
+mod local;
+mod location;
+
+use std::io::{self, Write};
+
+use bytes::Bytes;
+pub use location::{FileReader, Location};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+    pub length: u64,
+    /// In epoch milliseconds.
+    pub modified: i64,
+}
+
+/// Who may use a new file or folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// The owner, and the owner's group for reading: right for backups.
+    Private,
+    /// Everyone, for reading and writing, whatever the umask: a region server demands that of files that it loads.
+    Open,
+}
+
+impl Access {
+    fn mode(self, is_folder: bool) -> u32 {
+        match (self, is_folder) {
+            (Access::Private, false) => 0o640,
+            (Access::Private, true) => 0o750,
+            (Access::Open, false) => 0o666,
+            (Access::Open, true) => 0o777,
+        }
+    }
+}
+
+/// One file system. Paths are absolute. [`Location`] adds them to errors.
+trait Storage: Send + Sync {
+    /// What precedes a path in a URI, such as `hdfs://namenode:8020`.
+    fn prefix(&self) -> &str;
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>>;
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>>;
+    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>>;
+    /// Fails if the file exists.
+    fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>>;
+    /// Creates missing parents too. An existing folder is left as it is.
+    fn create_folder(&self, path: &str, access: Access) -> io::Result<()>;
+    /// Removes a file, or a folder with all in it. A missing one is no error.
+    fn remove(&self, path: &str) -> io::Result<()>;
+}
+
+trait ReadAt: Send + Sync {
+    fn length(&self) -> u64;
+    /// The range lies within the file.
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes>;
+}
+
+/// A file being written. Writes are buffered, so small ones are cheap.
+pub trait Upload: Write + Send {
+    /// Returns once the file's bytes and its name would survive a power cut. Without this, what it holds is undefined.
+    fn commit(self: Box<Self>) -> io::Result<()>;
+}
