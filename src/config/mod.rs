@@ -1,1 +1,17 @@
 //! Hadoop configuration and cluster addresses.
+
+mod address;
+mod configuration;
+mod registry;
+mod site;
+mod xml;
+
+pub use address::Address;
+pub use configuration::Configuration;
+pub use registry::Registry;
+pub use site::Site;
+
+/// An environment variable. An empty one counts as unset, as in Hadoop's scripts.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -10,6 +10,7 @@ use bytes::{Buf, Bytes};
 
 use super::local::Local;
 use super::{Access, Entry, ReadAt, Storage, Upload};
+use crate::config::Site;
 
 #[derive(Clone)]
 pub struct Location {
@@ -19,7 +20,7 @@ pub struct Location {
 
 impl Location {
     /// Takes a local path or a URI. As in Hadoop, a URI has no percent escapes.
-    pub fn parse(text: &str) -> Result<Location> {
+    pub fn parse(text: &str, _site: &Site) -> Result<Location> {
         let path = match text.split_once("://") {
             None => text.strip_prefix("file:").filter(|path| path.starts_with('/')).unwrap_or(text),
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
