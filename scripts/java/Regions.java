@@ -1,0 +1,84 @@
+import java.io.IOException;
+import java.util.*;
+import java.util.concurrent.Callable;
+import org.apache.hadoop.hbase.*;
+import org.apache.hadoop.hbase.client.*;
+
+/** Commands that change how a table is stored and served. Each returns when the change is complete. */
+class Regions {
+  static void register(Judge judge) {
+    judge.command("flush T", "write the memstores out", call -> call.admin.flush(call.table()));
+    judge.command("compact T", "a major compaction", Regions::compact);
+    judge.command("settle T", "flush, and wait until no compaction is running", call -> {
+      call.admin.flush(call.table());
+      awaitCompactions(call);
+    });
+    judge.command("split T KEY", "split the region that holds KEY there", Regions::split);
+    judge.command("merge T [first=N]", "merge region N, counted from 0, with the next", Regions::merge);
+    judge.command("move T", "reopen every region, on another server if there is one", Regions::move);
+  }
+
+  /** The table's primary regions in key order. */
+  static List<RegionInfo> of(Call call) throws IOException {
+    List<RegionInfo> regions = new ArrayList<>(call.admin.getRegions(call.table()));
+    regions.removeIf(region -> region.getReplicaId() != 0);
+    regions.sort(RegionInfo.COMPARATOR);
+    return regions;
+  }
+
+  private static void compact(Call call) throws Exception {
+    awaitCompactions(call);
+    call.admin.majorCompact(call.table());
+    awaitCompactions(call);
+  }
+
+  private static void awaitCompactions(Call call) throws Exception {
+    do Thread.sleep(100); while (call.admin.getCompactionState(call.table()) != CompactionState.NONE);
+  }
+
+  private static void split(Call call) throws Exception {
+    byte[] key = call.bytes(2);
+    RegionInfo region = of(call).stream().filter(r -> r.containsRow(key)).findFirst().get();
+    reshape(call, () -> call.admin.splitRegionAsync(region.getRegionName(), key).get());
+  }
+
+  private static void merge(Call call) throws Exception {
+    List<RegionInfo> regions = of(call);
+    int first = (int) call.option("first", 0);
+    byte[][] pair = { regions.get(first).getEncodedNameAsBytes(), regions.get(first + 1).getEncodedNameAsBytes() };
+    reshape(call, () -> call.admin.mergeRegionsAsync(pair, false).get());
+  }
+
+  /** A region that still refers to its parent's files refuses to split or merge, until those are compacted away. */
+  private static void reshape(Call call, Callable<Void> change) throws Exception {
+    int before = of(call).size();
+    for (int attempt = 0;; attempt++) {
+      try {
+        change.call();
+        if (of(call).size() != before) return;
+        throw new IOException("the regions did not change");
+      } catch (Exception refusal) {
+        if (attempt == 20) throw refusal;
+        compact(call);
+        call.admin.runCatalogJanitor();
+        Thread.sleep(500);
+      }
+    }
+  }
+
+  private static void move(Call call) throws Exception {
+    try (RegionLocator locator = call.connection.getRegionLocator(call.table())) {
+      for (HRegionLocation location : locator.getAllRegionLocations()) {
+        RegionInfo region = location.getRegion();
+        Optional<ServerName> other =
+          call.admin.getRegionServers().stream().filter(s -> !s.equals(location.getServerName())).findFirst();
+        if (other.isPresent()) {
+          call.admin.move(region.getEncodedNameAsBytes(), other.get());
+        } else {
+          call.admin.unassign(region.getRegionName(), false);
+          call.admin.assign(region.getRegionName());
+        }
+      }
+    }
+  }
+}

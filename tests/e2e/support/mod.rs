@@ -1,0 +1,57 @@
+//! What the tests share: servers, the judge, the binary and scratch folders.
+
+mod binary;
+mod judge;
+mod server;
+
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use binary::hferry;
+pub use server::{cluster, standalone};
+
+pub fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
+}
+
+/// A name for a table, namespace, snapshot or user that no other test has, nor an earlier run on the same servers.
+pub fn unique(prefix: &str) -> String {
+    static RUN: LazyLock<u64> = LazyLock::new(now_ms);
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}_{:x}_{:04}", *RUN, COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The path of a file under `HFERRY_SAMPLES`.
+pub fn sample(name: &str) -> String {
+    let path = format!("{}/{name}", std::env::var("HFERRY_SAMPLES").expect("HFERRY_SAMPLES is not set"));
+    assert!(Path::new(&path).exists(), "{path} does not exist");
+    path
+}
+
+/// A folder that is removed when dropped.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        // Hadoop skips names that start with a dot, as the default prefix does.
+        Self(tempfile::Builder::new().prefix("hferry-test-").tempdir().unwrap())
+    }
+
+    /// A path inside the folder; nothing is created.
+    pub fn path(&self, name: &str) -> String {
+        format!("{}/{name}", self.0.path().display())
+    }
+}
+
+/// Compares two dumps, and shows the first difference instead of both texts.
+#[track_caller]
+pub fn assert_same(actual: &str, expected: &str) {
+    if actual == expected {
+        return;
+    }
+    let at = actual.lines().zip(expected.lines()).take_while(|(a, b)| a == b).count();
+    let show = |text: &str| format!("{:.300} (of {} lines)", text.lines().nth(at).unwrap_or(""), text.lines().count());
+    panic!("line {} differs\n  actual: {}\nexpected: {}", at + 1, show(actual), show(expected));
+}
