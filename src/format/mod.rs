@@ -1,4 +1,9 @@
 //! File formats: HBase's, Hadoop's and our own.
 
 pub mod codec;
+pub mod part;
+mod pieces;
+pub mod sequencefile;
+#[cfg(test)]
+mod testing;
 pub mod varint;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use zstd::stream::raw::Operation;
 
 use super::framing::Unframer;
-use super::{CUT, Codec, undecodable};
+use super::{Codec, undecodable};
 
 const BUFFER: usize = 128 << 10;
 const GZIP_WINDOW_BITS: u8 = 15;
@@ -75,7 +75,7 @@ impl<R: BufRead> Decoder<R> {
                 return Ok(written);
             }
             if read == 0 && !ended {
-                return Err(undecodable(CUT));
+                return Err(undecodable("the data ends too soon"));
             }
         }
     }

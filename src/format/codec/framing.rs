@@ -6,11 +6,12 @@
 //! chunk:  i32 compressed length | data
 //! ```
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
 use anyhow::Result;
 
-use super::{CUT, Codec, undecodable};
+use super::{Codec, undecodable};
+use crate::format::pieces::{read_u32, with_bytes};
 
 /// Java decodes into fixed buffers, which by default hold a chunk of at most 218,422 raw bytes.
 const WRITTEN_CHUNK: usize = 208 << 10;
@@ -76,13 +77,13 @@ impl Unframer {
             if input.fill_buf()?.is_empty() {
                 return Ok(0);
             }
-            self.owed = read_length(input, &mut self.gathered)?;
+            self.owed = read_u32(input)? as usize;
             if self.ended && self.owed > 0 {
                 return Err(undecodable("data follows the end of the stream"));
             }
             self.ended = self.owed == 0;
         }
-        let length = read_length(input, &mut self.gathered)?;
+        let length = read_u32(input)? as usize;
         if length > MAX_CHUNK {
             return Err(undecodable(format_args!("a chunk of {length} bytes is over the limit of {MAX_CHUNK}")));
         }
@@ -112,25 +113,4 @@ impl Engine {
             Engine::Zstd(zstd) => zstd.decompress_to_buffer(chunk, room).map_err(undecodable),
         }
     }
-}
-
-fn read_length(input: &mut impl BufRead, spare: &mut Vec<u8>) -> io::Result<usize> {
-    with_bytes(input, 4, spare, |bytes| Ok(bytes.iter().fold(0, |length, &byte| length << 8 | usize::from(byte))))
-}
-
-/// Shows `look` the next bytes, through `spare` only if they are not in one piece.
-fn with_bytes<T>(
-    input: &mut impl BufRead,
-    length: usize,
-    spare: &mut Vec<u8>,
-    look: impl FnOnce(&[u8]) -> io::Result<T>,
-) -> io::Result<T> {
-    if let Some(bytes) = input.fill_buf()?.get(..length) {
-        return look(bytes).inspect(|_| input.consume(length));
-    }
-    spare.clear();
-    if input.take(length as u64).read_to_end(spare)? < length {
-        return Err(undecodable(CUT));
-    }
-    look(spare)
 }

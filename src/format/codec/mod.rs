@@ -14,7 +14,7 @@ pub use decoder::Decoder;
 pub use decompressor::Decompressor;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Fault;
+use super::pieces::damage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,10 +74,7 @@ impl fmt::Display for Codec {
     }
 }
 
-/// Marks bad data, so that it stays apart from a failure of the input under it.
 #[cold]
 fn undecodable(cause: impl fmt::Display) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, Fault::Damaged(format!("cannot decompress: {cause}")))
+    damage(format!("cannot decompress: {cause}"))
 }
-
-const CUT: &str = "the compressed data ends too soon";

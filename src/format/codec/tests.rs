@@ -3,6 +3,7 @@ use std::io::{BufReader, Read};
 use anyhow::Result;
 
 use super::*;
+use crate::format::testing::is_damage;
 
 fn text(length: usize) -> Vec<u8> {
     (0u64..).flat_map(|n| format!("{} ", n * n % 9973).into_bytes()).take(length).collect()
@@ -25,10 +26,6 @@ fn whole(codec: Codec, compressed: &[u8], size: usize) -> Result<Vec<u8>> {
     let mut raw = vec![7];
     Decompressor::new(codec).decompress(compressed, size, &mut raw)?;
     Ok(raw.split_off(1))
-}
-
-fn is_damage<T>(result: Result<T>) -> bool {
-    result.is_err_and(|error| matches!(Fault::of(&error), Some(Fault::Damaged(_))))
 }
 
 #[test]
