@@ -194,6 +194,21 @@ impl BatchBuilder {
         }
     }
 
+    /// The cell at an offset that [`len`](Self::len) gave before it was added.
+    #[inline]
+    pub fn cell_at(&self, offset: usize) -> Cell<'_> {
+        Cell::first_of(&self.0[offset..])
+    }
+
+    /// Keeps the allocation.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
     pub fn finish(self) -> Batch {
         Batch(self.0.into())
     }

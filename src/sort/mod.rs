@@ -1,1 +1,28 @@
-//! Puts cells into order within a memory budget.
+//! Puts cells into order within a memory budget. Among equal keys, the last in input order wins.
+
+mod arena;
+mod block;
+mod combine;
+mod heap;
+mod merge;
+mod sorted;
+mod sorter;
+mod spill;
+#[cfg(test)]
+mod tests;
+
+pub use combine::combine;
+pub use merge::merge;
+pub use sorted::Sorted;
+pub use sorter::Sorter;
+
+use crate::model::CellKey;
+
+/// Marks the error of input that was promised to be in order: `error.is::<OutOfOrder>()` finds it.
+#[derive(Debug, thiserror::Error)]
+#[error("cells are out of order")]
+pub struct OutOfOrder;
+
+fn out_of_order(earlier: CellKey, later: CellKey) -> anyhow::Error {
+    damaged!("the cell at {later} follows the one at {earlier}").context(OutOfOrder)
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::{Access, Entry, ReadAt, Storage, Upload};
+use super::{Access, Entry, ReadAt, Storage, UncachedWriter, Upload};
 
 pub struct Local;
 
@@ -37,7 +37,7 @@ impl Storage for Local {
         if access == Access::Open {
             file.set_permissions(Permissions::from_mode(access.mode(false)))?;
         }
-        Ok(Box::new(LocalUpload::new(file, path.into())))
+        Ok(Box::new(LocalUpload { writer: UncachedWriter::new(file), path: path.into() }))
     }
 
     fn create_folder(&self, path: &str, access: Access) -> io::Result<()> {
@@ -88,78 +88,42 @@ impl ReadAt for LocalFile {
     }
 
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
-        let mut bytes = Vec::with_capacity(length);
-        while bytes.len() < length {
-            let at = offset + bytes.len() as u64;
-            let read = || rustix::io::pread(&self.file, rustix::buffer::spare_capacity(&mut bytes), at);
-            if rustix::io::retry_on_intr(read)? == 0 {
-                return Err(io::Error::new(ErrorKind::UnexpectedEof, "the file shrank while it was read"));
-            }
+        read_exactly(&self.file, offset, length)
+    }
+}
+
+/// Leaves the file's position alone, so that threads can share it.
+pub fn read_exactly(file: &File, offset: u64, length: usize) -> io::Result<Bytes> {
+    let mut bytes = Vec::with_capacity(length);
+    while bytes.len() < length {
+        let at = offset + bytes.len() as u64;
+        let read = || rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), at);
+        if rustix::io::retry_on_intr(read)? == 0 {
+            return Err(io::Error::new(ErrorKind::UnexpectedEof, "the file shrank while it was read"));
         }
-        bytes.truncate(length);
-        Ok(bytes.into())
     }
+    bytes.truncate(length);
+    Ok(bytes.into())
 }
 
-/// Direct I/O wants its memory, offsets and lengths to be multiples of this.
-const ALIGNMENT: usize = 4096;
-const CHUNK: usize = 1 << 20;
-
-/// Writes whole chunks past the page cache, which costs a tenth of the CPU and leaves the cache to the region server.
 struct LocalUpload {
-    file: File,
+    writer: UncachedWriter,
     path: PathBuf,
-    /// Padding up to an aligned address, then the bytes not yet written.
-    buffer: Vec<u8>,
-    padding: usize,
 }
-
-impl LocalUpload {
-    fn new(file: File, path: PathBuf) -> LocalUpload {
-        let mut buffer = Vec::<u8>::with_capacity(CHUNK + ALIGNMENT);
-        let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        buffer.resize(padding, 0);
-        bypass_cache(&file, true);
-        LocalUpload { file, path, buffer, padding }
-    }
-
-    fn write_buffer(&mut self) -> io::Result<()> {
-        self.file.write_all(&self.buffer[self.padding..])?;
-        self.buffer.truncate(self.padding);
-        Ok(())
-    }
-}
-
-/// A file system without direct I/O refuses the flag, and is written the ordinary way.
-#[cfg(target_os = "linux")]
-fn bypass_cache(file: &File, bypass: bool) {
-    use rustix::fs::OFlags;
-    let _ = rustix::fs::fcntl_setfl(file, if bypass { OFlags::DIRECT } else { OFlags::empty() });
-}
-
-#[cfg(not(target_os = "linux"))]
-fn bypass_cache(_: &File, _: bool) {}
 
 impl Write for LocalUpload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() == self.padding + CHUNK {
-            self.write_buffer()?;
-        }
-        let length = bytes.len().min(self.padding + CHUNK - self.buffer.len());
-        self.buffer.extend_from_slice(&bytes[..length]);
-        Ok(length)
+        self.writer.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.writer.flush()
     }
 }
 
 impl Upload for LocalUpload {
-    fn commit(mut self: Box<Self>) -> io::Result<()> {
-        bypass_cache(&self.file, false);
-        self.write_buffer()?;
-        self.file.sync_all()?;
+    fn commit(self: Box<Self>) -> io::Result<()> {
+        self.writer.finish()?.sync_all()?;
         sync_name(&self.path)
     }
 }

@@ -2,11 +2,14 @@
 
 mod local;
 mod location;
+mod uncached;
 
 use std::io::{self, Write};
 
 use bytes::Bytes;
+pub(crate) use local::read_exactly;
 pub use location::{FileReader, Location};
+pub(crate) use uncached::UncachedWriter;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
