@@ -31,6 +31,7 @@ public class Judge {
     Regions.register(this);
     Writes.register(this);
     Reads.register(this);
+    StoreFiles.register(this);
     Tools.register(this);
     command("help", "keys and values take \\xHH escapes; - is empty, and #N is N seeded bytes",
       call -> help.forEach(call.out::println));
