@@ -17,10 +17,7 @@ impl Storage for Local {
     }
 
     fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
-        match entry(Path::new(path)) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-            found => found.map(Some),
-        }
+        super::if_present(entry(Path::new(path)))
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
@@ -29,7 +26,11 @@ impl Storage for Local {
 
     fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
         let file = File::open(path)?;
-        Ok(Box::new(LocalFile { length: file.metadata()?.len(), file }))
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(ErrorKind::IsADirectory.into());
+        }
+        Ok(Box::new(LocalFile { length: metadata.len(), file }))
     }
 
     fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>> {
@@ -55,10 +56,7 @@ impl Storage for Local {
     fn remove(&self, path: &str) -> io::Result<()> {
         let remove =
             |found: fs::Metadata| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-        match fs::symlink_metadata(path).and_then(remove) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.and_then(|()| sync_name(Path::new(path))),
-        }
+        super::if_present(fs::symlink_metadata(path).and_then(remove))?.map_or(Ok(()), |()| sync_name(Path::new(path)))
     }
 }
 

@@ -1,15 +1,15 @@
 //! A path together with its file system.
 
 use std::fmt;
-use std::io::{self, BufRead, Read, Write};
-use std::ops::Range;
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bytes::{Buf, Bytes};
 
+use super::hdfs::Hdfs;
 use super::local::Local;
-use super::{Access, Entry, ReadAt, Storage, Upload};
+use super::name_nodes::NameNodes;
+use super::{Access, Entry, FileReader, Storage, Upload};
 use crate::config::Site;
 
 #[derive(Clone)]
@@ -19,18 +19,52 @@ pub struct Location {
 }
 
 impl Location {
-    /// Takes a local path or a URI. As in Hadoop, a URI has no percent escapes.
-    pub fn parse(text: &str, _site: &Site) -> Result<Location> {
-        let path = match text.split_once("://") {
-            None => text.strip_prefix("file:").filter(|path| path.starts_with('/')).unwrap_or(text),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
-                Some(rest.strip_prefix("localhost").unwrap_or(rest))
-                    .filter(|path| path.starts_with('/'))
-                    .ok_or_else(|| usage!("{text:?} names a host: a local path is written file:///PATH"))?
+    /// Takes a local path or a URI. As in Hadoop, a URI has no percent escapes. Nothing is contacted yet.
+    pub fn parse(text: &str, site: &Site) -> Result<Location> {
+        let Some(Uri { scheme, authority, path }) = Uri::split(text) else { return Location::local(text.as_ref()) };
+        match (&*scheme, authority) {
+            ("file", "" | "localhost") => Location::local(path.as_ref()),
+            ("file", _) => Err(usage!("{text:?} names a host: a local path is written file:///PATH")),
+            ("hdfs", "") => match default_fs(site)?.as_deref().and_then(Uri::split) {
+                Some(default) if default.scheme == "hdfs" => Location::hdfs(default.authority, path, site),
+                _ => Err(usage!("{text:?} names no name node, nor does fs.defaultFS: write hdfs://HOST:PORT/PATH")),
+            },
+            ("hdfs", _) => Location::hdfs(authority, path, site),
+            _ => Err(usage!("{scheme}:// paths are not supported: use a local path or hdfs://")),
+        }
+    }
+
+    /// As for Hadoop's tools, a path without a scheme is on `fs.defaultFS`, and a relative one in the user's home there.
+    pub fn parse_in_default_fs(text: &str, site: &Site) -> Result<Location> {
+        if text.is_empty() || Uri::split(text).is_some() {
+            return Location::parse(text, site);
+        }
+        let Some(default) = default_fs(site)? else { return Location::local(text.as_ref()) };
+        match Uri::split(&default) {
+            Some(uri) if uri.scheme == "file" => Location::local(text.as_ref()),
+            Some(uri) if uri.scheme == "hdfs" && text.starts_with('/') => Location::hdfs(uri.authority, text, site),
+            Some(uri) if uri.scheme == "hdfs" => {
+                let homes = site.configuration.get("dfs.user.home.dir.prefix")?;
+                let path = format!("{}/{}/{text}", homes.as_deref().unwrap_or("/user"), site.user);
+                Location::hdfs(uri.authority, &path, site)
             }
-            Some((scheme, _)) => return Err(usage!("{scheme}:// paths are not supported: use a local path")),
-        };
-        Location::local(path.as_ref())
+            _ => Err(usage!("fs.defaultFS is {default:?}, which is not supported: give {text:?} as a whole URI")),
+        }
+    }
+
+    fn hdfs(authority: &str, path: &str, site: &Site) -> Result<Location> {
+        let name_nodes =
+            NameNodes::resolve(authority, site).with_context(|| format!("cannot use the HDFS named {authority:?}"))?;
+        // The name node refuses a path that is not in its plainest form.
+        let mut names = Vec::new();
+        for name in path.split('/') {
+            match name {
+                "" | "." => {}
+                ".." => drop(names.pop()),
+                name => names.push(name),
+            }
+        }
+        Ok(Location { storage: Hdfs::shared(name_nodes), path: format!("/{}", names.join("/")) })
     }
 
     pub fn local(path: &std::path::Path) -> Result<Location> {
@@ -59,6 +93,14 @@ impl Location {
         format!("{}{}", self.storage.prefix(), self.path)
     }
 
+    /// Looks at the name nodes, not at how they are spelt. All local paths count as one file system.
+    pub fn same_file_system(&self, other: &Location) -> bool {
+        match (self.storage.name_nodes(), other.storage.name_nodes()) {
+            (Some(ours), Some(theirs)) => ours.overlap(theirs),
+            _ => self.storage.prefix() == other.storage.prefix(),
+        }
+    }
+
     pub fn stat(&self) -> Result<Option<Entry>> {
         self.storage.stat(&self.path).with_context(|| format!("cannot look at {self}"))
     }
@@ -72,7 +114,7 @@ impl Location {
 
     pub fn open(&self) -> Result<FileReader> {
         let file = self.storage.open(&self.path).with_context(|| format!("cannot open {self}"))?;
-        Ok(FileReader { file: file.into(), location: self.clone() })
+        Ok(FileReader::new(file, self.clone()))
     }
 
     /// Fails if the file exists.
@@ -97,6 +139,32 @@ impl Location {
     }
 }
 
+fn default_fs(site: &Site) -> Result<Option<String>> {
+    Ok(site.configuration.get("fs.defaultFS")?.or(site.configuration.get("fs.default.name")?))
+}
+
+struct Uri<'a> {
+    /// In lower case.
+    scheme: String,
+    authority: &'a str,
+    path: &'a str,
+}
+
+impl Uri<'_> {
+    /// Takes `scheme://authority/path`, and the `file:/path` and `hdfs:/path` that Hadoop prints.
+    fn split(text: &str) -> Option<Uri<'_>> {
+        let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme))?;
+        let scheme = scheme.to_ascii_lowercase();
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            None if rest.starts_with('/') && matches!(&*scheme, "file" | "hdfs") => ("", rest),
+            None => return None,
+        };
+        Some(Uri { scheme, authority, path })
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let uri = self.uri();
@@ -105,67 +173,68 @@ impl fmt::Display for Location {
     }
 }
 
-/// An open file that any number of threads can read.
-#[derive(Clone)]
-pub struct FileReader {
-    file: Arc<dyn ReadAt>,
-    location: Location,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl FileReader {
-    pub fn location(&self) -> &Location {
-        &self.location
+    fn site(default_fs: &str, name_node: &str) -> Site {
+        let mut site = Site { user: "ops".into(), ..Site::default() };
+        site.configuration.set("fs.defaultFS", default_fs);
+        site.configuration.set("dfs.ha.namenodes.prod", "a, b");
+        site.configuration.set("dfs.namenode.rpc-address.prod.a", name_node);
+        site.configuration.set("dfs.namenode.rpc-address.prod.b", name_node);
+        site
     }
 
-    pub fn length(&self) -> u64 {
-        self.file.length()
+    fn outcome(parsed: Result<Location>) -> String {
+        parsed.map_or_else(|error| format!("{error:#}"), |location| location.uri())
     }
 
-    /// A range past the end is damage, so a false length in a file allocates no more than the file holds.
-    pub fn read_at(&self, offset: u64, length: usize) -> Result<Bytes> {
-        let (location, end) = (&self.location, self.length());
-        if offset.checked_add(length as u64).is_none_or(|wanted| wanted > end) {
-            return Err(damaged!("{location} ends at {end}, before the {length} bytes at offset {offset}"));
+    #[test]
+    fn paths_are_read_as_hadoop_reads_them() {
+        let site = site("hdfs://prod/", "127.0.0.1:1");
+        for (text, uri) in [
+            ("/a/b/", "file:///a/b"),
+            ("file:/a%20b", "file:///a%20b"),
+            ("FILE://localhost/a", "file:///a"),
+            ("HDFS://nn:9000//a/./b/../c/", "hdfs://nn:9000/a/c"),
+            ("hdfs://nn", "hdfs://nn:8020/"),
+            ("hdfs://prod:8020/a", "hdfs://prod/a"),
+            ("hdfs:///a", "hdfs://prod/a"),
+            ("hdfs:/a", "hdfs://prod/a"),
+        ] {
+            assert_eq!(outcome(Location::parse(text, &site)), uri);
         }
-        self.file.read_at(offset, length).with_context(|| format!("cannot read {location} at offset {offset}"))
-    }
-
-    /// Reads through a range, or up to the end of the file, `chunk` bytes at a time.
-    pub fn stream(&self, range: Range<u64>, chunk: usize) -> impl BufRead + Send + use<> {
-        let unread = range.start..range.end.min(self.length());
-        Stream { file: self.file.clone(), unread, chunk, buffer: Bytes::new() }
-    }
-}
-
-struct Stream {
-    file: Arc<dyn ReadAt>,
-    unread: Range<u64>,
-    chunk: usize,
-    buffer: Bytes,
-}
-
-impl BufRead for Stream {
-    #[inline]
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.buffer.is_empty() && !self.unread.is_empty() {
-            let length = (self.unread.end - self.unread.start).min(self.chunk as u64);
-            self.buffer = self.file.read_at(self.unread.start, length as usize)?;
-            self.unread.start += length;
+        for (text, uri) in [("/a", "hdfs://prod/a"), ("a/b", "hdfs://prod/user/ops/a/b"), ("file:///a", "file:///a")] {
+            assert_eq!(outcome(Location::parse_in_default_fs(text, &site)), uri);
         }
-        Ok(&self.buffer)
     }
 
-    #[inline]
-    fn consume(&mut self, length: usize) {
-        self.buffer.advance(length);
+    #[test]
+    fn a_file_system_is_never_guessed() {
+        assert_eq!(outcome(Location::parse_in_default_fs("/a", &Site::default())), "file:///a");
+        assert_eq!(outcome(Location::parse_in_default_fs("/a", &site("file:///", ""))), "file:///a");
+        assert!(outcome(Location::parse_in_default_fs("/a", &site("viewfs://x", ""))).contains("not supported"));
+        assert!(outcome(Location::parse_in_default_fs("", &site("hdfs://nn", ""))).contains("is no path"));
+        for (text, cause) in [
+            ("hdfs:///a", "names no name node"),
+            ("hdfs://prod/a", "dfs.namenode.rpc-address.prod.a"),
+            ("hdfs://nn:x/a", "not a port"),
+            ("file://host/a", "names a host"),
+            ("ftp://host/a", "not supported"),
+        ] {
+            assert!(outcome(Location::parse(text, &site("", ""))).contains(cause), "{text}");
+        }
     }
-}
 
-impl Read for Stream {
-    #[inline]
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let length = self.fill_buf()?.read(into)?;
-        self.consume(length);
-        Ok(length)
+    #[test]
+    fn file_systems_are_told_apart_by_their_name_nodes() {
+        let at = |text: &str, name_node: &str| Location::parse(text, &site("", name_node)).unwrap();
+        let prod = at("hdfs://prod/a", "127.0.0.1:1");
+        assert!(Arc::ptr_eq(&prod.storage, &at("hdfs://prod/b", "127.0.0.1:1").storage));
+        assert!(prod.same_file_system(&at("hdfs://localhost:1/b", "")));
+        assert!(!prod.same_file_system(&at("hdfs://prod/a", "127.0.0.1:2")));
+        assert!(!prod.same_file_system(&at("/a", "")));
+        assert!(at("/a", "").same_file_system(&at("b", "")));
     }
 }

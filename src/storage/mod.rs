@@ -1,14 +1,18 @@
 //! Files and folders on any file system. Nothing here renames, because object stores cannot.
 
+mod hdfs;
 mod local;
 mod location;
+mod name_nodes;
+mod reader;
 mod uncached;
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 
 use bytes::Bytes;
 pub(crate) use local::read_exactly;
-pub use location::{FileReader, Location};
+pub use location::Location;
+pub use reader::FileReader;
 pub(crate) use uncached::UncachedWriter;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +48,9 @@ impl Access {
 trait Storage: Send + Sync {
     /// What precedes a path in a URI, such as `hdfs://namenode:8020`.
     fn prefix(&self) -> &str;
+    fn name_nodes(&self) -> Option<&name_nodes::NameNodes> {
+        None
+    }
     fn stat(&self, path: &str) -> io::Result<Option<Entry>>;
     fn list(&self, path: &str) -> io::Result<Vec<Entry>>;
     fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>>;
@@ -65,4 +72,11 @@ trait ReadAt: Send + Sync {
 pub trait Upload: Write + Send {
     /// Returns once the file's bytes and its name would survive a power cut. Without this, what it holds is undefined.
     fn commit(self: Box<Self>) -> io::Result<()>;
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        found => found.map(Some),
+    }
 }

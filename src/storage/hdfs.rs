@@ -1,0 +1,199 @@
+//! HDFS.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::sync::{Arc, Once, OnceLock, Weak};
+
+use bytes::Bytes;
+use hdfs_native::client::FileStatus;
+use hdfs_native::file::{FileReader, FileWriter};
+use hdfs_native::{Client, HdfsError, WriteOptions};
+use parking_lot::Mutex;
+
+use super::name_nodes::{NameNodes, summary};
+use super::{Access, Entry, ReadAt, Storage, Upload};
+use crate::runtime::block_on;
+
+const CHUNK: usize = 256 << 10;
+
+pub struct Hdfs {
+    name_nodes: NameNodes,
+    client: OnceLock<Result<Client, String>>,
+}
+
+impl Hdfs {
+    /// All paths on one file system share a client, which connects when it is first used.
+    pub fn shared(name_nodes: NameNodes) -> Arc<Hdfs> {
+        static IN_USE: Mutex<Vec<Weak<Hdfs>>> = Mutex::new(Vec::new());
+        let mut in_use = IN_USE.lock();
+        in_use.retain(|hdfs| hdfs.strong_count() > 0);
+        let found = in_use.iter().filter_map(Weak::upgrade).find(|hdfs| hdfs.name_nodes == name_nodes);
+        found.unwrap_or_else(|| {
+            let hdfs = Arc::new(Hdfs { name_nodes, client: OnceLock::new() });
+            in_use.push(Arc::downgrade(&hdfs));
+            hdfs
+        })
+    }
+
+    fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> hdfs_native::Result<T>) -> io::Result<T> {
+        let client = self.client.get_or_init(|| self.name_nodes.connect());
+        wait(call(client.as_ref().map_err(|cause| io::Error::new(ErrorKind::NotConnected, cause.clone()))?))
+    }
+}
+
+fn wait<T>(call: impl Future<Output = hdfs_native::Result<T>>) -> io::Result<T> {
+    block_on(call).map_err(|error| {
+        let text = summary(&error);
+        match error {
+            HdfsError::FileNotFound(_) => io::Error::new(ErrorKind::NotFound, text),
+            HdfsError::AlreadyExists(_) => io::Error::new(ErrorKind::AlreadyExists, text),
+            // The name node reports a path that leads through a file as a refusal.
+            HdfsError::PermissionDenied(_) if text.contains("is not a directory") => {
+                io::Error::new(ErrorKind::NotADirectory, text)
+            }
+            HdfsError::PermissionDenied(_) => io::Error::new(
+                ErrorKind::PermissionDenied,
+                format!("{text}; grant that access, or give another --user"),
+            ),
+            HdfsError::ChecksumError => io::Error::new(ErrorKind::InvalidData, crate::model::Fault::Damaged(text)),
+            _ => io::Error::other(text),
+        }
+    })
+}
+
+impl Storage for Hdfs {
+    fn prefix(&self) -> &str {
+        &self.name_nodes.uri
+    }
+
+    fn name_nodes(&self) -> Option<&NameNodes> {
+        Some(&self.name_nodes)
+    }
+
+    fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
+        super::if_present(self.call(async |client| client.get_file_info(path).await).map(entry))
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+        match self.call(async |client| client.list_status(path, false).await)? {
+            // The listing of a file is that file.
+            found if found.first().is_some_and(|first| first.path == path) => Err(ErrorKind::NotADirectory.into()),
+            found => Ok(found.into_iter().map(entry).collect()),
+        }
+    }
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
+        Ok(Box::new(self.call(async |client| client.read(path).await)?))
+    }
+
+    fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>> {
+        self.call(async |client| {
+            let options = WriteOptions::default().permission(access.mode(false)).create_parent(false);
+            let file = client.create(path, options).await?;
+            if access == Access::Open {
+                client.set_permission(path, access.mode(false)).await?;
+            }
+            let block = client.get_file_info(path).await?.blocksize.filter(|size| *size > 0).unwrap_or(u64::MAX);
+            Ok(Box::new(HdfsUpload { file, buffer: Vec::new(), block, left_in_block: block }) as Box<dyn Upload>)
+        })
+    }
+
+    fn create_folder(&self, path: &str, access: Access) -> io::Result<()> {
+        if self.stat(path)?.is_some_and(|found| found.is_folder) {
+            return Ok(());
+        }
+        // Parents that the name node adds by itself would not get our mode.
+        if let Some(parent) = Path::new(path).parent().and_then(Path::to_str) {
+            self.create_folder(parent, access)?;
+        }
+        self.call(async |client| {
+            client.mkdirs(path, access.mode(true), false).await?;
+            if access == Access::Open { client.set_permission(path, access.mode(true)).await } else { Ok(()) }
+        })
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        super::if_present(self.call(async |client| client.delete(path, true).await)).map(drop)
+    }
+}
+
+fn entry(status: FileStatus) -> Entry {
+    Entry {
+        name: status.path.rsplit('/').next().unwrap_or_default().to_owned(),
+        is_folder: status.isdir,
+        length: status.length as u64,
+        modified: status.modification_time as i64,
+    }
+}
+
+impl ReadAt for FileReader {
+    fn length(&self) -> u64 {
+        self.file_length() as u64
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        let bytes = if length == 0 { Bytes::new() } else { wait(self.read_range(offset as usize, length))? };
+        if bytes.len() == length { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    }
+}
+
+/// Data nodes sync only the block that is open, so each is synced before the next begins.
+struct HdfsUpload {
+    file: FileWriter,
+    /// Never reaches past the end of the block.
+    buffer: Vec<u8>,
+    block: u64,
+    left_in_block: u64,
+}
+
+impl HdfsUpload {
+    fn send(&mut self) -> io::Result<()> {
+        wait(self.file.write_bytes(std::mem::take(&mut self.buffer).into())).map(drop)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        static WARNING: Once = Once::new();
+        self.send()?;
+        wait(async {
+            match self.file.hsync().await {
+                Err(HdfsError::UnsupportedFeature(_)) => {
+                    WARNING.call_once(|| {
+                        tracing::warn!(
+                            "HDFS cannot sync erasure-coded files: a power cut on several data nodes at once could \
+                             lose the newest data. A replicated folder has no such gap."
+                        );
+                    });
+                    Ok(())
+                }
+                synced => synced,
+            }
+        })
+    }
+}
+
+impl Write for HdfsUpload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.left_in_block == 0 {
+            self.sync()?;
+            self.left_in_block = self.block;
+        } else if self.buffer.len() == CHUNK {
+            self.send()?;
+        }
+        let length = self.left_in_block.min(bytes.len().min(CHUNK - self.buffer.len()) as u64) as usize;
+        self.buffer.reserve_exact(CHUNK - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..length]);
+        self.left_in_block -= length as u64;
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Upload for HdfsUpload {
+    fn commit(mut self: Box<Self>) -> io::Result<()> {
+        self.sync()?;
+        wait(self.file.close())
+    }
+}

@@ -1,0 +1,112 @@
+//! Which HDFS a URI means, and how to reach it.
+
+use std::collections::BTreeMap;
+use std::net::ToSocketAddrs;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hdfs_native::{Client, ClientBuilder, HdfsError};
+
+use crate::config::{Address, Site};
+use crate::runtime::block_on;
+
+const NAME_NODE_PORT: u16 = 8020;
+const FIRST_ANSWER: Duration = Duration::from_secs(10);
+
+/// Two sites may each have a name service of the same name, so all of this tells clients apart.
+#[derive(PartialEq, Eq)]
+pub struct NameNodes {
+    /// Such as `hdfs://host:8020` or `hdfs://service`.
+    pub uri: String,
+    user: String,
+    addresses: Vec<Address>,
+    settings: BTreeMap<String, String>,
+    /// Written without a port, but no name service that the configuration knows.
+    is_bare_host: bool,
+}
+
+impl NameNodes {
+    pub fn resolve(authority: &str, site: &Site) -> Result<NameNodes> {
+        let mut settings = BTreeMap::new();
+        for setting in
+            ["dfs.", "fs.", "hadoop.", "ipc."].iter().flat_map(|prefix| site.configuration.with_prefix(prefix))
+        {
+            settings.extend([setting.map(|(key, value)| (key.to_owned(), value))?]);
+        }
+        let named = Address::with_default_port(authority, NAME_NODE_PORT)?;
+        let (service, user) = (&named.host, site.user.clone());
+        let key = format!("dfs.ha.namenodes.{service}");
+        let Some(ids) = settings.get(&key).filter(|_| named.port == NAME_NODE_PORT).cloned() else {
+            let (uri, is_bare_host) = (format!("hdfs://{named}"), !authority.contains(':'));
+            return Ok(NameNodes { uri, user, addresses: vec![named], settings, is_bare_host });
+        };
+        // The client does not trim names, nor add a default port.
+        let ids: Vec<_> = ids.split(',').map(str::trim).filter(|id| !id.is_empty()).collect();
+        settings.insert(key, ids.join(","));
+        let mut addresses = Vec::new();
+        for key in ids.iter().map(|id| format!("dfs.namenode.rpc-address.{service}.{id}")) {
+            let text = settings.get_mut(&key).ok_or_else(|| usage!("the configuration lacks {key:?}"))?;
+            let address =
+                Address::with_default_port(text, NAME_NODE_PORT).with_context(|| format!("cannot use {key:?}"))?;
+            *text = address.to_string();
+            addresses.push(address);
+        }
+        Ok(NameNodes { uri: format!("hdfs://{service}"), user, addresses, settings, is_bare_host: false })
+    }
+
+    /// Whether both have a name node in common, under whatever names.
+    pub fn overlap(&self, other: &NameNodes) -> bool {
+        let sockets = |nodes: &NameNodes| -> Vec<_> {
+            nodes.addresses.iter().flat_map(|node| (&*node.host, node.port).to_socket_addrs()).flatten().collect()
+        };
+        self.addresses.iter().any(|node| other.addresses.contains(node)) || {
+            let ours = sockets(self);
+            sockets(other).iter().any(|socket| ours.contains(socket))
+        }
+    }
+
+    /// The client retries for minutes, to outlast a failover. So an impatient one finds out first if the address is right.
+    pub fn connect(&self) -> Result<Client, String> {
+        let impatient = [
+            ("dfs.client.failover.max.attempts", (2 * self.addresses.len()).saturating_sub(1).to_string()),
+            ("dfs.client.failover.sleep.max.millis", "500".to_owned()),
+            ("ipc.client.connect.timeout", "3000".to_owned()),
+        ];
+        let probe = async { self.client(&impatient)?.get_file_info("/").await.and_then(|_| self.client(&[])) };
+        let cause = match block_on(async { tokio::time::timeout(FIRST_ANSWER, probe).await }) {
+            Ok(Ok(client)) => return Ok(client),
+            Ok(Err(error)) => summary(&error),
+            Err(_) => format!("no answer in {} s", FIRST_ANSWER.as_secs()),
+        };
+        let addresses = self.addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(" or ");
+        let advice = match self.is_bare_host {
+            true => "a name service needs its hdfs-site.xml, in the configuration folder or HADOOP_CONF_DIR",
+            false => "check that this is the RPC address of an active name node",
+        };
+        Err(format!("cannot reach HDFS at {addresses}: {cause}; {advice}"))
+    }
+
+    /// Called within the runtime, whose handle the client keeps.
+    fn client(&self, overrides: &[(&str, String)]) -> hdfs_native::Result<Client> {
+        let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value));
+        let builder = ClientBuilder::new()
+            .with_url(&self.uri)
+            // Without a folder, it would add the environment's files, which may describe another cluster.
+            .with_config_dir("/dev/null")
+            .with_config(settings.chain(overrides.iter().map(|(key, value)| (*key, value))))
+            .with_io_runtime(tokio::runtime::Handle::current());
+        // With Kerberos the ticket names the user, and a second name would ask to impersonate someone.
+        let is_simple = self.settings.get("hadoop.security.authentication").is_none_or(|method| method == "simple");
+        if is_simple { builder.with_user(&self.user) } else { builder }.build()
+    }
+}
+
+/// An error without the Java stack trace that the server adds.
+pub fn summary(error: &HdfsError) -> String {
+    let text = match error {
+        HdfsError::IOError(error) => error.to_string(),
+        HdfsError::PermissionDenied(text) => text.clone(),
+        error => error.to_string(),
+    };
+    text.lines().next().unwrap_or_default().replace(char::is_control, " ")
+}

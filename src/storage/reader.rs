@@ -1,0 +1,79 @@
+//! Reads an open file, by range or as a stream.
+
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bytes::{Buf, Bytes};
+
+use super::{Location, ReadAt};
+
+/// An open file that any number of threads can read.
+#[derive(Clone)]
+pub struct FileReader {
+    file: Arc<dyn ReadAt>,
+    location: Location,
+}
+
+impl FileReader {
+    pub(super) fn new(file: Box<dyn ReadAt>, location: Location) -> FileReader {
+        FileReader { file: file.into(), location }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn length(&self) -> u64 {
+        self.file.length()
+    }
+
+    /// A range past the end is damage, so a false length in a file allocates no more than the file holds.
+    pub fn read_at(&self, offset: u64, length: usize) -> Result<Bytes> {
+        let (location, end) = (&self.location, self.length());
+        if offset.checked_add(length as u64).is_none_or(|wanted| wanted > end) {
+            return Err(damaged!("{location} ends at {end}, before the {length} bytes at offset {offset}"));
+        }
+        self.file.read_at(offset, length).with_context(|| format!("cannot read {location} at offset {offset}"))
+    }
+
+    /// Reads through a range, or up to the end of the file, `chunk` bytes at a time.
+    pub fn stream(&self, range: Range<u64>, chunk: usize) -> impl BufRead + Send + use<> {
+        let unread = range.start..range.end.min(self.length());
+        Stream { file: self.file.clone(), unread, chunk, buffer: Bytes::new() }
+    }
+}
+
+struct Stream {
+    file: Arc<dyn ReadAt>,
+    unread: Range<u64>,
+    chunk: usize,
+    buffer: Bytes,
+}
+
+impl BufRead for Stream {
+    #[inline]
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.buffer.is_empty() && !self.unread.is_empty() {
+            let length = (self.unread.end - self.unread.start).min(self.chunk as u64);
+            self.buffer = self.file.read_at(self.unread.start, length as usize)?;
+            self.unread.start += length;
+        }
+        Ok(&self.buffer)
+    }
+
+    #[inline]
+    fn consume(&mut self, length: usize) {
+        self.buffer.advance(length);
+    }
+}
+
+impl Read for Stream {
+    #[inline]
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(into)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
