@@ -32,6 +32,7 @@ public class Judge {
     Writes.register(this);
     Reads.register(this);
     StoreFiles.register(this);
+    Exports.register(this);
     Tools.register(this);
     command("help", "keys and values take \\xHH escapes; - is empty, and #N is N seeded bytes",
       call -> help.forEach(call.out::println));
@@ -52,6 +53,7 @@ public class Judge {
     conf.set("hbase.client.rpc.codec", "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags");
     conf.setInt("hbase.client.keyvalue.maxsize", 0);
     conf.setInt("hbase.client.pause", 10);
+    conf.setInt("hbase.client.scanner.timeout.period", 60_000); // A server with a short lease sets the same key.
     conf.setInt("hbase.client.retries.number", 60);
     Iterable<String> input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8)).lines()::iterator;
     int status = 0;

@@ -7,17 +7,22 @@ import org.apache.hadoop.hbase.util.Bytes;
 
 /** Commands that read cells. */
 class Reads {
+  interface Source {
+    void read(Call call, Consumer<Cell> each) throws IOException;
+  }
+
   static void register(Judge judge) {
-    String selection = " T [raw] [since=TIME] [until=TIME] [start=ROW] [stop=ROW] [family=NAME] [versions=N]";
+    String selection = " T [raw] [mobrefs] [since=TIME] [until=TIME] [start=ROW] [stop=ROW] [family=NAME] [versions=N]";
     judge.command("dump" + selection, "one line a cell; all versions unless told",
       call -> scan(call, cell -> call.out.println(line(cell))));
-    judge.command("digest" + selection, "the number of cells and their SHA-256, tags included", Reads::digest);
+    judge.command("digest" + selection, "the number of cells and their SHA-256, tags included", call -> digest(call, Reads::scan));
   }
 
   static void scan(Call call, Consumer<Cell> each) throws IOException {
     Scan scan = new Scan().setRaw(call.flag("raw")).setCacheBlocks(false).setAllowPartialResults(true)
       .readVersions((int) call.option("versions", Integer.MAX_VALUE))
       .setTimeRange(call.option("since", 0), call.option("until", Long.MAX_VALUE));
+    if (call.flag("mobrefs")) scan.setAttribute("hbase.mob.scan.raw", Bytes.toBytes(true));
     call.option("start").map(Call::bytes).ifPresent(scan::withStartRow);
     call.option("stop").map(Call::bytes).ifPresent(scan::withStopRow);
     call.option("family").map(Call::bytes).ifPresent(scan::addFamily);
@@ -37,10 +42,10 @@ class Reads {
     return line.toString();
   }
 
-  private static void digest(Call call) throws Exception {
+  static void digest(Call call, Source source) throws Exception {
     MessageDigest sha = MessageDigest.getInstance("SHA-256");
     long[] cells = { 0 };
-    scan(call, cell -> {
+    source.read(call, cell -> {
       cells[0]++;
       KeyValue flat = KeyValueUtil.ensureKeyValue(cell);
       sha.update(flat.getBuffer(), flat.getOffset(), flat.getLength());

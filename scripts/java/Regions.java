@@ -9,9 +9,8 @@ class Regions {
   static void register(Judge judge) {
     judge.command("flush T", "write the memstores out", call -> call.admin.flush(call.table()));
     judge.command("compact T", "a major compaction", Regions::compact);
-    judge.command("settle T", "flush, and wait until no compaction is running", call -> {
-      call.admin.flush(call.table());
-      awaitCompactions(call);
+    judge.command("rollwals", "start new write-ahead logs, so that the old ones can go", call -> {
+      for (ServerName server : call.admin.getRegionServers()) call.admin.rollWALWriter(server);
     });
     judge.command("split T KEY", "split the region that holds KEY there", Regions::split);
     judge.command("merge T [first=N]", "merge region N, counted from 0, with the next", Regions::merge);

@@ -1,0 +1,1 @@
+"""The code of scripts/bench. Jobs are listed in jobs.py."""

@@ -1,0 +1,124 @@
+"""One shape of data, with everything that a job needs to run on it and check the result."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .measure import Cost, Failure, measure
+from .server import HBASE, Server
+
+# Rows at full size: 1.4 GB of records, 0.4 GB of metrics, 0.4 GB of wide rows and 1 GB of blobs.
+SHAPES = {"records": 1_000_000, "metrics": 8_000_000, "wide": 250, "blobs": 5_000}
+SIZES = {"quick": 20, "full": 1}
+
+TUNING = [
+    "-Dmapreduce.client.completion.pollinterval=100",
+    "-Dmapreduce.client.progressmonitor.pollinterval=100",
+    "-Dhbase.client.scanner.max.result.size=4194304",
+    "-Dhbase.client.write.buffer=8388608",
+    "-Dhbase.export.scanner.caching=100000",
+    "-Dmapreduce.task.io.sort.mb=512",
+    "-Dio.file.buffer.size=1048576",
+    "-Dfs.local.block.size=268435456",
+]
+
+
+@dataclass(frozen=True)
+class Bench:
+    server: Server
+    folder: Path
+    binary: Path
+    hferry_options: list[str]
+    cores: int
+    check: bool
+
+
+class Case:
+    def __init__(self, bench: Bench, name: str, fill: str, schema: str = "f #8") -> None:
+        """`fill` is a judge command with {} for the table. What it makes is kept for later runs on this server."""
+        self.bench, self.server, self.schema = bench, bench.server, schema
+        self.source = f"bench:{name}"
+        self.target = "bench:target"
+        self.output = bench.folder / "output"
+        self._kept = self.server.folder / "kept" / name
+        digest = self._kept / "digest"
+        if not digest.exists():
+            print(f"Filling {self.source}", file=sys.stderr)
+            self.server.drop(self.source)
+            self.server.judge(f"create {self.source} {schema}")
+            self.server.judge(fill.format(self.source))
+            self.server.judge(f"compact {self.source}")
+            self._kept.mkdir(parents=True, exist_ok=True)
+            digest.write_text(self.server.judge(f"digest {self.source}"))
+        self._digest = digest.read_text()
+
+    @classmethod
+    def of(cls, bench: Bench, shape: str, size: str) -> "Case":
+        return cls(bench, f"{shape}_{size}", f"fill {{}} {shape} {SHAPES[shape] // SIZES[size]} 1")
+
+    def hferry(self, *arguments: str | Path) -> Cost:
+        self.server.settle()
+        command = [str(self.bench.binary), *map(str, arguments), *self.bench.hferry_options]
+        return measure(command, {"HFERRY_CLUSTER": self.server.address})
+
+    def stock(self, tool: str, *arguments: str | Path) -> Cost:
+        self.server.settle()
+        tasks = [f"-Dmapreduce.local.{kind}.tasks.maximum={self.bench.cores}" for kind in ("map", "reduce")]
+        command = [HBASE, "run", str(self.server.folder), tool, *tasks, *TUNING, *map(str, arguments)]
+        return measure(command, {"RIG_JVM": "-XX:+UseParallelGC", "RIG_CLIENT_HEAP": "4g"})
+
+    def fresh_target(self) -> str:
+        """An empty table, split like the source."""
+        self.server.judge(f"create {self.target} {self.schema}")
+        return self.target
+
+    def stock_export(self) -> Path:
+        return self.input("stock", lambda folder: self.stock("Export", self.source, folder))
+
+    def hferry_export(self) -> Path:
+        return self.input("hferry", lambda folder: self.hferry("export", self.source, folder))
+
+    def input(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A folder that is made once. It is read through here, so that every run finds it in the page cache."""
+        folder = self._kept / name
+        if not folder.exists():
+            unfinished = folder.with_suffix(".new")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            make(unfinished)
+            unfinished.rename(folder)
+        read_through(folder)
+        return folder
+
+    def prepare(self) -> None:
+        """Clears what the last run left, and brings the source into the page cache."""
+        self.clear()
+        read_through(self.server.folder / "root/data" / self.source.replace(":", "/"))
+
+    def clear(self) -> None:
+        self.server.drop(self.target)
+        shutil.rmtree(self.output, ignore_errors=True)
+
+    def discard_inputs(self, pattern: str) -> None:
+        for folder in self._kept.glob(pattern):
+            if folder.is_dir():
+                shutil.rmtree(folder)
+
+    def check_target(self) -> None:
+        self._expect(self.server.judge(f"digest {self.target}"))
+
+    def check_export(self) -> None:
+        self._expect(self.server.judge(f"digestfiles {self.output}"))
+
+    def _expect(self, digest: str) -> None:
+        if digest != self._digest:
+            raise Failure(f"{self.source} has {self._digest}, but the result has {digest}")
+
+
+def read_through(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass

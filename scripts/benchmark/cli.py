@@ -1,0 +1,130 @@
+"""Times hferry and the tuned stock tools on one local HBase, and has Java check every result."""
+
+import argparse
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from . import report
+from .case import SHAPES, SIZES, Bench, Case
+from .jobs import JOBS, Job, Run, limits
+from .measure import Cost, Failure, typical
+from .server import ROOT, Server
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    jobs = [*JOBS, "limits"]
+    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="report the median of N runs")
+    parser.add_argument("--only-hferry", action="store_true", help="leave the stock tools out")
+    parser.add_argument("--no-check", action="store_true", help="leave Java's check of each result out")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the server and its data there for the next run")
+    parser.add_argument("--binary", type=Path, help="time this file instead of building one")
+    parser.add_argument("--options", default="", help="more arguments for hferry, as in --options='--jobs 4'")
+    return parser.parse_args()
+
+
+def build() -> Path:
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/hferry"
+
+
+def warm_up(bench: Bench) -> None:
+    """Has the server compile its read and write paths, for Java's requests and hferry's, before either is timed."""
+    done = bench.server.folder / "warm"
+    if done.exists():
+        return
+    for shape in ("records", "metrics"):
+        case = Case.of(bench, shape, "quick")
+        case.clear()
+        bench.server.judge(f"stock CopyTable --cacheRow=100000 --new.name={case.fresh_target()} {case.source}")
+        for _ in range(3):
+            case.hferry("copy", case.source, case.target)
+    done.touch()
+
+
+def time_runs(case: Case, job: Job, runs: Mapping[str, Run], repeat: int) -> dict[str, Cost]:
+    """The runs take turns, so that a drift of the machine's speed falls on all of them."""
+    costs: dict[str, list[Cost]] = {name: [] for name in runs}
+    for _ in range(repeat):
+        for name, run in runs.items():
+            case.prepare()
+            cost = run(case)
+            costs[name].append(cost)
+            figures = f"{cost.wall:.2f} s, CPU {cost.cpu:.2f} s, {cost.peak_mib:.0f} MiB"
+            print(f"{case.source}: {name}: {figures}", file=sys.stderr)
+            if case.bench.check:
+                job.check(case)
+    case.clear()
+    return {name: typical(each) for name, each in costs.items()}
+
+
+def compare(bench: Bench, options: argparse.Namespace) -> Iterator[list[str]]:
+    for shape in options.shapes:
+        jobs = {name: JOBS[name] for name in options.jobs if name in JOBS and shape in JOBS[name].shapes}
+        if not jobs:
+            continue
+        case = Case.of(bench, shape, options.size)
+        # Another build may have written these.
+        case.discard_inputs("hferry*")
+        for name, job in jobs.items():
+            stock = {} if options.only_hferry else {f"stock {name}": job.stock}
+            costs = time_runs(case, job, {**stock, **job.hferry}, options.repeat)
+            for line in job.hferry:
+                yield report.ratio_row(line, shape, job, costs[line], costs.get(f"stock {name}"))
+        if not options.keep:
+            case.discard_inputs("*")
+
+
+def probe_limits(bench: Bench, options: argparse.Namespace) -> Iterator[list[str]]:
+    for limit in limits(options.size):
+        case = limit.case(bench)
+        case.discard_inputs("hferry*")
+        for name, line in [("export", "export"), ("import", "import, own export"), ("copy", "copy")]:
+            cost = time_runs(case, JOBS[name], {name: JOBS[name].hferry[line]}, options.repeat)[name]
+            yield report.limit_row(name, limit.name, cost, limit.seconds)
+
+
+def run(options: argparse.Namespace) -> None:
+    binary = options.binary.resolve() if options.binary else build()
+    cores = len(os.sched_getaffinity(0))
+    ratios: list[list[str]] = []
+    probes: list[list[str]] = []
+    with ExitStack() as stack:
+        folder = Path(options.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="hferry-bench-")))
+        folder = folder.resolve()
+        server = Server(folder / "hbase")
+        if options.keep:
+            stack.callback(print, f"Stop the server with: scripts/hbase stop {server.folder}", file=sys.stderr)
+        else:
+            stack.callback(server.stop)
+        stack.callback(server.close)
+        bench = Bench(
+            server, server.folder / "scratch", binary, shlex.split(options.options), cores, not options.no_check
+        )
+        bench.folder.mkdir(exist_ok=True)
+        try:
+            warm_up(bench)
+            ratios.extend(compare(bench, options))
+            if "limits" in options.jobs:
+                probes.extend(probe_limits(bench, options))
+        finally:
+            checked = "checked by Java" if bench.check else "not checked"
+            print(f"Size {options.size}, {cores} cores, median of {options.repeat}, results {checked}.")
+            report.print_table(report.RATIO_COLUMNS, ratios)
+            report.print_table(report.LIMIT_COLUMNS, probes)
+
+
+def main() -> None:
+    try:
+        run(parse_arguments())
+    except (Failure, subprocess.CalledProcessError) as failure:
+        sys.exit(str(failure))

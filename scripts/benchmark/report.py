@@ -1,0 +1,44 @@
+"""The results as Markdown tables."""
+
+from collections.abc import Sequence
+
+from .jobs import MEMORY_LIMIT_MIB, Job
+from .measure import Cost
+
+RATIO_COLUMNS = ["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio", "Peak MiB", "Stock"]
+LIMIT_COLUMNS = ["Job", "Table", "Wall s", "CPU s", "Peak MiB"]
+
+
+def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -> list[str]:
+    wall, cpu, peak = f"{ours.wall:.2f}", f"{ours.cpu:.2f}", _peak(ours)
+    if stock is None:
+        return [name, shape, wall, "", "", cpu, "", "", peak, ""]
+    walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape))]
+    cpus = [cpu, f"{stock.cpu:.1f}", _ratio(stock.cpu / ours.cpu, job.cpu_target)]
+    return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}"]
+
+
+def limit_row(name: str, table: str, ours: Cost, seconds: float | None) -> list[str]:
+    wall = f"{ours.wall:.2f}" + (_verdict(ours.wall < seconds, f"{seconds:g}") if seconds else "")
+    return [name, table, wall, f"{ours.cpu:.2f}", _peak(ours)]
+
+
+def _peak(cost: Cost) -> str:
+    return f"{cost.peak_mib:.0f}" + _verdict(cost.peak_mib <= MEMORY_LIMIT_MIB, str(MEMORY_LIMIT_MIB))
+
+
+def _ratio(ratio: float, target: float | None) -> str:
+    return f"{ratio:.1f}x" + (_verdict(ratio >= target, f"{target:g}x") if target else "")
+
+
+def _verdict(met: bool, target: str) -> str:
+    return f" (meets {target})" if met else f" (**misses {target}**)"
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if not rows:
+        return
+    widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
+    print()
+    for row in [columns, ["-" * width for width in widths], *rows]:
+        print("|", " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)), "|")

@@ -1,0 +1,89 @@
+"""The HBase that both sides run against, and its judge."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+from .measure import Failure
+
+ROOT = Path(__file__).resolve().parents[2]
+HBASE = str(ROOT / "scripts/hbase")
+
+# Left-over files go at once, and not during some later run. Regions stay as they were created.
+SETTINGS = [
+    "hbase.master.cleaner.interval=1000",
+    "hbase.master.hfilecleaner.ttl=0",
+    "hbase.master.logcleaner.ttl=0",
+    "hbase.hfile.compaction.discharger.interval=2000",
+    "hbase.regionserver.region.split.policy=org.apache.hadoop.hbase.regionserver.ConstantSizeRegionSplitPolicy",
+]
+
+
+class Server:
+    def __init__(self, folder: Path) -> None:
+        """Uses the server that is running in the folder, or starts an empty one."""
+        self.folder = folder
+        if not self._port():
+            self.stop()
+            if (folder / "pids").exists():
+                shutil.rmtree(folder)
+            start = [HBASE, "start", str(folder), "auto", *SETTINGS]
+            subprocess.run(start, env={"RIG_HEAP": "6g", **os.environ}, check=True)
+        self.address = f"127.0.0.1:{self._port()}"
+        self._judge = subprocess.Popen(
+            [HBASE, "judge", str(folder), "--pipe"],
+            env={**os.environ, "RIG_JVM": "-XX:+UseSerialGC"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def _port(self) -> str:
+        return subprocess.run([HBASE, "port", str(self.folder)], stdout=subprocess.PIPE, text=True).stdout.strip()
+
+    def stop(self) -> None:
+        subprocess.run([HBASE, "stop", str(self.folder)], check=True)
+
+    def close(self) -> None:
+        self._judge.communicate()
+
+    def judge(self, command: str) -> str:
+        assert self._judge.stdin and self._judge.stdout
+        print(0, command, file=self._judge.stdin, flush=True)
+        lines: list[str] = []
+        while line := self._judge.stdout.readline():
+            if line.startswith("\\done"):
+                return "".join(lines).strip()
+            if line.startswith("\\failed"):
+                break
+            lines.append(line)
+        raise Failure(f"{command}: {line or 'the judge has ended'}")
+
+    def drop(self, table: str) -> None:
+        """Drops a table, and lets go of the logs that held its writes."""
+        self.judge(f"drop {table}")
+        self.judge("rollwals")
+
+    def settle(self) -> None:
+        """Waits until earlier work is on disk, the cleaners have finished and the server is idle."""
+        os.sync()
+        deadline = time.monotonic() + 30
+        while time.monotonic() < deadline:
+            before = self._cpu_seconds()
+            time.sleep(0.3)
+            if self._cpu_seconds() - before < 0.04 and not self._left_over():
+                break
+        os.sync()
+
+    def _left_over(self) -> bool:
+        # Archived files that a snapshot needs stay for good.
+        names = ["oldWALs"] if any(self.folder.glob("root/.hbase-snapshot/[!.]*")) else ["oldWALs", "archive"]
+        found = (files for name in names for _, _, files in os.walk(self.folder / "root" / name))
+        return any(not file.startswith(".") and "masterlocal" not in file for files in found for file in files)
+
+    def _cpu_seconds(self) -> float:
+        pid = (self.folder / "pids/master").read_text().strip()
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

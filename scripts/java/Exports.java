@@ -1,0 +1,69 @@
+import java.io.IOException;
+import java.util.*;
+import java.util.function.Consumer;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.*;
+import org.apache.hadoop.hbase.Cell;
+import org.apache.hadoop.hbase.client.Result;
+import org.apache.hadoop.hbase.io.ImmutableBytesWritable;
+import org.apache.hadoop.hbase.mapreduce.ResultSerialization;
+import org.apache.hadoop.io.SequenceFile;
+import org.apache.hadoop.io.compress.*;
+
+/** Commands on export folders, through the reader and writer that the stock tools use. */
+class Exports {
+  static void register(Judge judge) {
+    judge.command("dumpfiles DIR", "dump the cells of an export's parts, in the order of their names",
+      call -> cells(call, cell -> call.out.println(Reads.line(cell))));
+    judge.command("digestfiles DIR", "their digest, which equals the table's", call -> Reads.digest(call, Exports::cells));
+    judge.command("recompress DIR FILE RECORD|BLOCK CODEC_CLASS", "write an export's records to one file", Exports::recompress);
+  }
+
+  /** Gzip under another class name: Hadoop's writer refuses GzipCodec itself unless its native library is there. */
+  public static class JavaGzipCodec extends DefaultCodec {
+    @Override
+    public CompressionOutputStream createOutputStream(java.io.OutputStream out, Compressor unused) throws IOException {
+      GzipCodec gzip = new GzipCodec();
+      gzip.setConf(getConf());
+      return gzip.createOutputStream(out, null);
+    }
+  }
+
+  private interface Records {
+    void accept(ImmutableBytesWritable row, Result result) throws IOException;
+  }
+
+  private static Configuration configuration(Call call) {
+    Configuration conf = new Configuration(call.connection.getConfiguration());
+    conf.setStrings("io.serializations", conf.get("io.serializations"), ResultSerialization.class.getName());
+    return conf;
+  }
+
+  private static void records(Call call, Records each) throws IOException {
+    Configuration conf = configuration(call);
+    Path pattern = new Path(call.word(1), "part-*");
+    FileStatus[] parts = pattern.getFileSystem(conf).globStatus(pattern);
+    Arrays.sort(parts);
+    for (FileStatus part : parts) {
+      try (SequenceFile.Reader reader = new SequenceFile.Reader(conf, SequenceFile.Reader.file(part.getPath()),
+        SequenceFile.Reader.bufferSize(1 << 20))) {
+        ImmutableBytesWritable row = new ImmutableBytesWritable();
+        while (reader.next((Object) row) != null) each.accept(row, (Result) reader.getCurrentValue((Object) null));
+      }
+    }
+  }
+
+  private static void cells(Call call, Consumer<Cell> each) throws IOException {
+    records(call, (row, result) -> Arrays.asList(result.rawCells()).forEach(each));
+  }
+
+  private static void recompress(Call call) throws Exception {
+    Configuration conf = configuration(call);
+    CompressionCodec codec = (CompressionCodec) org.apache.hadoop.util.ReflectionUtils.newInstance(Class.forName(call.word(4)), conf);
+    try (SequenceFile.Writer writer = SequenceFile.createWriter(conf, SequenceFile.Writer.file(new Path(call.word(2))),
+      SequenceFile.Writer.keyClass(ImmutableBytesWritable.class), SequenceFile.Writer.valueClass(Result.class),
+      SequenceFile.Writer.compression(SequenceFile.CompressionType.valueOf(call.word(3)), codec))) {
+      records(call, (row, result) -> writer.append((Object) row, result));
+    }
+  }
+}
