@@ -33,10 +33,17 @@ fn histories_hold_every_kind_of_marker_and_repeat() {
 }
 
 #[test]
+fn reaches_the_proxied_servers_and_moves_regions_between_them() {
+    let table = proxied().table_with("f #2", "fill records 100 1");
+    assert!(proxied().on(&table, "move\ndigest").starts_with("1000 cells"));
+}
+
+#[test]
 fn runs_the_stock_tools() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let (source, target, dir) = (hbase.table_with("f #2", "fill records 10 1"), hbase.table("f"), scratch.path("out"));
     hbase.stock(format!("Export {source} {dir}"));
+    assert_same(&hbase.dump_files(&dir), &hbase.dump(&source));
     hbase.stock(format!("Import {target} {dir}"));
     assert_same(&hbase.dump(&target), &hbase.dump(&source));
 }

@@ -1,6 +1,21 @@
 //! The built binary against real HBase, judged by HBase's own client. Run with `scripts/test`.
 
+mod addresses;
+mod codecs;
+mod copy;
+mod damage;
+mod export;
+mod families;
+mod faults;
+mod import;
 mod judge;
+mod manners;
+mod memory;
+mod refusals;
+mod reports;
+mod samples;
+mod selection;
 mod storage;
 #[allow(dead_code, unused_imports)]
 mod support;
+mod targets;

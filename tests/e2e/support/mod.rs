@@ -1,16 +1,20 @@
 //! What the tests share: servers, the judge, the binary and scratch folders.
 
 mod binary;
+pub mod fixtures;
 mod judge;
+mod proxy;
 mod server;
+pub mod wire;
 
 use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use binary::hferry;
-pub use server::{cluster, standalone};
+pub use binary::{Hferry, hferry};
+pub use proxy::{Fault, Faults, LEASE, proxied};
+pub use server::{Server, WITH_TAGS, cluster, standalone};
 
 pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
@@ -43,6 +47,11 @@ impl Scratch {
     pub fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.0.path().display())
     }
+}
+
+/// The paths of an export's parts, in order.
+pub fn parts(export: &str) -> Vec<String> {
+    glob::glob(&format!("{export}/part-*")).unwrap().map(|path| path.unwrap().display().to_string()).collect()
 }
 
 /// Compares two dumps, and shows the first difference instead of both texts.

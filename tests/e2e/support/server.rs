@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use super::binary::{Hferry, hferry};
 use super::judge::Judge;
-use super::unique;
+use super::{Scratch, unique};
 
 /// Procedures finish sooner, and files are compacted or regions moved only when a test says so.
 const SETTINGS: &[&str] = &[
@@ -21,6 +21,9 @@ const SETTINGS: &[&str] = &[
     "hbase.regionserver.region.split.policy=org.apache.hadoop.hbase.regionserver.ConstantSizeRegionSplitPolicy",
     "hbase.hregion.memstore.mslab.enabled=false",
 ];
+
+/// Makes a stock tool carry tags.
+pub const WITH_TAGS: &str = "-Dhbase.client.rpc.codec=org.apache.hadoop.hbase.codec.KeyValueCodecWithTags";
 
 /// One process on local disk: the server for most tests.
 pub fn standalone() -> &'static Server {
@@ -81,6 +84,22 @@ impl Server {
         hferry(line).env("HFERRY_CLUSTER", &self.address())
     }
 
+    /// Exports the table with hferry into a new folder, and gives its path. `what` is the table and any options.
+    #[track_caller]
+    pub fn export(&self, scratch: &Scratch, what: impl AsRef<str>) -> String {
+        let dir = scratch.path(&unique("export"));
+        self.hferry(format!("export {} {dir}", what.as_ref())).ok();
+        dir
+    }
+
+    /// The same with stock Export. `keys` are its `-D` options, and `limits` the arguments after the folder.
+    #[track_caller]
+    pub fn stock_export(&self, scratch: &Scratch, keys: &str, table: &str, limits: &str) -> String {
+        let dir = scratch.path(&unique("stock"));
+        self.stock(format!("Export {keys} {table} {dir} {limits}"));
+        dir
+    }
+
     /// Runs one judge command a line, up to the first that fails, and gives their output.
     pub fn try_judge(&self, commands: impl AsRef<str>) -> Result<String, String> {
         let run = |line: &str| self.judge.run(line).map_err(|cause| format!("{:.200}: {cause}", line.trim()));
@@ -138,6 +157,12 @@ impl Server {
     #[track_caller]
     pub fn digest(&self, table: &str) -> String {
         self.on(table, "digest")
+    }
+
+    /// The cells of an export as Hadoop's reader finds them, in the form of [`Self::dump`].
+    #[track_caller]
+    pub fn dump_files(&self, export: &str) -> String {
+        self.judge(format!("dumpfiles {export}"))
     }
 
     #[track_caller]

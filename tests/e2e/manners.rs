@@ -1,0 +1,28 @@
+//! How hferry treats a cluster, as seen on the wire.
+
+use crate::support::*;
+
+#[test]
+fn calls_are_few_at_a_time_bypass_the_block_cache_and_carry_a_cluster_id() {
+    let hbase = proxied();
+    let (source, target, seen) =
+        (hbase.table_with("f #16", "fill records 4000 1"), hbase.table("f #16"), Faults::new());
+    seen.hferry(format!("copy {source} {target}")).ok();
+    assert_eq!(hbase.digest(&target), hbase.digest(&source));
+    assert!((1..=8).contains(&seen.most_in_flight()), "{} calls at once", seen.most_in_flight());
+
+    let scans: Vec<_> = seen.scans().into_iter().filter_map(|request| request.scan).collect();
+    assert!(scans.len() >= 16 && scans.iter().all(|scan| scan.cache_blocks == Some(false)));
+    let writes = seen.requests("Multi");
+    assert!(!writes.is_empty() && writes.iter().all(|write| memchr::memmem::find(write, b"_cs.id").is_some()));
+}
+
+#[test]
+fn the_user_option_comes_before_the_environment() {
+    let (scratch, table) = (Scratch::new(), proxied().table("f"));
+    let (by_variable, by_option) = (Faults::new(), Faults::new());
+    by_variable.hferry(format!("export {table} {} --user {}", scratch.path("one"), by_option.user)).ok();
+    assert!(by_variable.scans().is_empty() && !by_option.scans().is_empty());
+    by_variable.hferry(format!("export {table} {}", scratch.path("two"))).ok();
+    assert!(!by_variable.scans().is_empty());
+}
