@@ -163,6 +163,7 @@ mod tests {
     fn errors_name_the_file() {
         for (body, cause) in [
             ("<property>", "not well-formed"),
+            (&*("<configuration>".repeat(50_000) + &"</configuration>".repeat(50_000)), "10 deep"),
             ("<xi:include href='site.xml'/>", "include itself"),
             ("<xi:include href='absent.xml'/>", "absent.xml"),
             ("<xi:include href='http://127.0.0.1/a.xml'/>", "only local files"),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use roxmltree::{Document, Node, ParsingOptions};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_DEPTH: usize = 10;
 
 pub struct Property {
     pub name: String,
@@ -36,9 +36,12 @@ fn read_nested(path: &Path, depth: usize, found: &mut impl FnMut(Property)) -> R
 }
 
 fn read_children(parent: Node, path: &Path, depth: usize, found: &mut impl FnMut(Property)) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(usage!("configurations nest more than {MAX_DEPTH} deep at {path:?}: does it include itself?"));
+    }
     for node in parent.children() {
         match node.tag_name().name() {
-            "configuration" => read_children(node, path, depth, found)?,
+            "configuration" => read_children(node, path, depth + usize::from(!parent.is_root()), found)?,
             "include" => include(node, path, depth, found)?,
             "property" => {
                 if let Some(name) = field(node, "name") {
@@ -58,12 +61,9 @@ fn include(node: Node, path: &Path, depth: usize, found: &mut impl FnMut(Propert
     if local.contains("://") {
         return Err(usage!("{path:?} includes {href:?}, but only local files can be included"));
     }
-    if depth == MAX_INCLUDE_DEPTH {
-        return Err(usage!("includes nest more than {MAX_INCLUDE_DEPTH} deep at {path:?}: does it include itself?"));
-    }
     let included = path.parent().unwrap_or(path).join(local);
     match child(node, "fallback") {
-        Some(fallback) if !included.exists() => read_children(fallback, path, depth, found),
+        Some(fallback) if !included.exists() => read_children(fallback, path, depth + 1, found),
         _ if depth > 0 => read_nested(&included, depth + 1, found),
         _ => read_nested(&included, 1, found).with_context(|| format!("cannot follow an include in {path:?}")),
     }

@@ -33,7 +33,8 @@ impl Sizes {
         let (threads, index) = (threads.max(1), memory / 32);
         let share = ((memory - index) / threads).max(1 << 10);
         let less = |overhead: usize| share.saturating_sub(overhead).max(share / 2);
-        let filling = less(UncachedWriter::CHUNK);
+        // Each thread also holds the batch that it feeds.
+        let filling = less(UncachedWriter::CHUNK + BATCH_BYTES);
         // Far more than any machine has is as good as no limit.
         let arenas_each = filling.div_ceil(MAX_ARENA_BYTES).min(1 << 12);
         Sizes {

@@ -18,9 +18,11 @@ use crc_fast::{CrcAlgorithm, Digest};
 use super::block::{Block, Blocks};
 use crate::model::{Batch, Key, KeyRange};
 use crate::runtime::Stop;
-use crate::storage::{UncachedWriter, read_exactly};
+use crate::storage::{UncachedWriter, forget_cached, read_exactly};
 
 const HEAD_BYTES: usize = 12;
+/// The largest unit of the page cache, which is dropped whole or not at all.
+const FOLIO_BYTES: u64 = 2 << 20;
 
 /// Runs share a file, so their number is not bound by that of file handles.
 pub struct SpillFile {
@@ -64,6 +66,8 @@ impl Run {
             _ => unread.start = unread.end,
         }
         let (file, largest, range) = (self.file.clone(), self.largest_block, range.clone());
+        // What lies before this is left in the cache for the reader of the range before.
+        let mut cached = unread.start.next_multiple_of(FOLIO_BYTES);
         let mut next = move || {
             stop.check()?;
             if unread.is_empty() {
@@ -72,6 +76,10 @@ impl Run {
             let mut block = file.read_block(&mut unread.start, largest).with_context(|| {
                 format!("cannot read back the sort's files in {:?}: name a sound disk with --temp-dir", file.folder)
             })?;
+            while unread.start >= cached + FOLIO_BYTES {
+                forget_cached(&file.file, cached..cached + FOLIO_BYTES);
+                cached += FOLIO_BYTES;
+            }
             if !block.clip(&range) {
                 unread.start = unread.end;
             }
@@ -110,7 +118,10 @@ pub struct SpillWriter {
 
 impl SpillWriter {
     pub fn create(folder: &Path) -> Result<SpillWriter> {
-        let file = tempfile::tempfile_in(folder).map_err(unwritable(folder))?;
+        SpillWriter::new(tempfile::tempfile_in(folder).map_err(unwritable(folder))?, folder)
+    }
+
+    pub(super) fn new(file: File, folder: &Path) -> Result<SpillWriter> {
         let writer = UncachedWriter::new(file.try_clone().map_err(unwritable(folder))?);
         Ok(SpillWriter { file: Arc::new(SpillFile { file, folder: folder.to_owned() }), writer, length: 0 })
     }

@@ -156,6 +156,17 @@ fn a_changed_spill_file_is_noticed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_names_the_folder() {
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let mut writer = spill::SpillWriter::new(full, "/scratch".as_ref()).unwrap();
+    let block = block::Block { cells: batch(&["a f:q 1 Put"]), ..Default::default() };
+    writer.write(&mut writer.start_run(), &block, 0).unwrap();
+    let error = writer.finish().unwrap_err().to_string();
+    assert!(["/scratch", "No space left", "--temp-dir"].iter().all(|part| error.contains(part)), "{error}");
+}
+
+#[test]
 fn a_sort_that_lost_input_cannot_finish() {
     let stop = Stop::default();
     let sorter = Sorter::new(1 << 20, NO_FOLDER.as_ref(), 1, stop.clone());

@@ -13,7 +13,7 @@ use bytes::Bytes;
 pub(crate) use local::read_exactly;
 pub use location::Location;
 pub use reader::FileReader;
-pub(crate) use uncached::UncachedWriter;
+pub(crate) use uncached::{UncachedWriter, forget_cached};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
