@@ -90,7 +90,7 @@ impl Storage for Hdfs {
         self.call(async |client| {
             let options = WriteOptions::default().permission(access.mode(false)).create_parent(false);
             let file = client.create(path, options).await?;
-            if access == Access::Open {
+            if access != Access::Private {
                 client.set_permission(path, access.mode(false)).await?;
             }
             let block = client.get_file_info(path).await?.blocksize.filter(|size| *size > 0).unwrap_or(u64::MAX);
@@ -108,7 +108,7 @@ impl Storage for Hdfs {
         }
         self.call(async |client| {
             client.mkdirs(path, access.mode(true), false).await?;
-            if access == Access::Open { client.set_permission(path, access.mode(true)).await } else { Ok(()) }
+            if access != Access::Private { client.set_permission(path, access.mode(true)).await } else { Ok(()) }
         })
     }
 

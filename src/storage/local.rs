@@ -35,7 +35,7 @@ impl Storage for Local {
 
     fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>> {
         let file = File::options().write(true).create_new(true).mode(access.mode(false)).open(path)?;
-        if access == Access::Open {
+        if access != Access::Private {
             file.set_permissions(Permissions::from_mode(access.mode(false)))?;
         }
         Ok(Box::new(LocalUpload { writer: UncachedWriter::new(file), path: path.into() }))
@@ -45,7 +45,7 @@ impl Storage for Local {
         let missing: Vec<_> = Path::new(path).ancestors().take_while(|folder| !folder.is_dir()).collect();
         for folder in missing.into_iter().rev() {
             DirBuilder::new().recursive(true).mode(access.mode(true)).create(folder)?;
-            if access == Access::Open {
+            if access != Access::Private {
                 fs::set_permissions(folder, Permissions::from_mode(access.mode(true)))?;
             }
             sync_name(folder)?;

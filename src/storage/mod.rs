@@ -31,6 +31,8 @@ pub enum Access {
     Private,
     /// Everyone, for reading and writing, whatever the umask: a region server demands that of files that it loads.
     Open,
+    /// The owner. Others reach an entry of such a folder only if they know its name.
+    Unlisted,
 }
 
 impl Access {
@@ -40,6 +42,8 @@ impl Access {
             (Access::Private, true) => 0o750,
             (Access::Open, false) => 0o666,
             (Access::Open, true) => 0o777,
+            (Access::Unlisted, false) => 0o600,
+            (Access::Unlisted, true) => 0o711,
         }
     }
 }

@@ -15,6 +15,15 @@ pub(super) const MAX_TAGS_LENGTH: &str = "hfile.MAX_TAGS_LEN";
 pub(super) const TAGS_COMPRESSED: &str = "hfile.TAGS_COMPRESSED";
 pub(super) const ENCODING: &str = "DATA_BLOCK_ENCODING";
 pub(super) const BLOOM_TYPE: &str = "BLOOM_FILTER_TYPE";
+pub(super) const TIME_RANGE: &str = "TIMERANGE";
+
+#[derive(Clone, PartialEq, Message)]
+struct TimeRange {
+    #[prost(int64, tag = 1)]
+    from: i64,
+    #[prost(int64, tag = 2)]
+    to: i64,
+}
 
 #[derive(Clone, PartialEq, Message)]
 struct Pairs {
@@ -40,6 +49,20 @@ impl FileInfo {
 
     pub fn is_true(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value != [0])
+    }
+
+    pub fn number(&self, name: &str) -> Option<i64> {
+        Input(self.get(name)?).array().map(i64::from_be_bytes)
+    }
+
+    /// The lowest and the highest timestamp for which a server reads the file. It ignores bounds that make no sense.
+    pub(super) fn timestamps(&self) -> Option<[i64; 2]> {
+        let mut input = Input(self.get(TIME_RANGE)?);
+        let [lowest, highest] = match input.0.strip_prefix(PROTOBUF_MAGIC) {
+            Some(message) => TimeRange::decode(message).map(|range| [range.from, range.to]).ok()?,
+            None => [input.array()?, input.array()?].map(i64::from_be_bytes),
+        };
+        (0..=highest).contains(&lowest).then_some([lowest, highest])
     }
 
     pub(super) fn set(&mut self, name: &str, value: impl AsRef<[u8]>) {

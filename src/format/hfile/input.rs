@@ -41,8 +41,8 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub fn hadoop_number(&mut self) -> Option<u64> {
-        varint::read_hvint(&mut self.0)?.try_into().ok()
+    pub fn hadoop_number(&mut self) -> Option<i64> {
+        varint::read_hvint(&mut self.0)
     }
 
     /// Bytes that follow their length in Hadoop's form.

@@ -108,7 +108,14 @@ impl Opened {
                 );
                 let (first, last) = (CellKey::parse(first)?, CellKey::parse(last)?);
                 let (family, first_row, last_row) = (first.family().into(), first.row().into(), last.row().into());
-                Some(Contents { family, first_row, last_row, cells: fields.cells, length: file.length() })
+                Some(Contents {
+                    family,
+                    first_row,
+                    last_row,
+                    cells: fields.cells,
+                    timestamps: info.timestamps(),
+                    length: file.length(),
+                })
             }
             _ => return Err(damaged!("its trailer, index and file info disagree")),
         };

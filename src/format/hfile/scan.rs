@@ -12,7 +12,7 @@ use crate::model::{Batch, BatchBuilder, KeyRange, OwnedCellKey};
 pub struct Sequenced {
     pub cells: Batch,
     /// One for each cell, as stored. A file without them gives zeros.
-    pub sequence_ids: Vec<u64>,
+    pub sequence_ids: Vec<i64>,
 }
 
 pub(super) struct Scan {
@@ -47,6 +47,7 @@ impl Scan {
             unopened => unopened.insert(file.blocks(if is_whole { 0..u64::MAX } else { file.offsets_of(rows)? })),
         };
         let (mut cells, mut sequence_ids) = (BatchBuilder::full_size(), Vec::new());
+        let [oldest, newest] = file.info.timestamps().unwrap_or([i64::MIN, i64::MAX]);
         while !cells.is_full() {
             let Some(block) = blocks.next()? else {
                 self.ended = true;
@@ -68,6 +69,9 @@ impl Scan {
                     None => (seen.first, seen.last) = (Some(key.to_owned()), Some(key.to_owned())),
                 }
                 seen.cells += 1;
+                if !(oldest..=newest).contains(&key.timestamp()) {
+                    return Err(damaged!("its stated time range leaves out the cell at {key}"));
+                }
                 if cells.len() > MAX_BLOCK_BYTES {
                     return Err(damaged!("it decodes to more than {MAX_BLOCK_BYTES} bytes"));
                 }

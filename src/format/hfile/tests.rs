@@ -136,13 +136,12 @@ fn the_writer_refuses_disorder_repeats_and_another_family() {
 fn the_time_range_covers_all_that_a_marker_hides() {
     let range_of = |second: &str| {
         let file = HFile::open(file_of(&write(&batch(&["a f:q 2000 Put", second]), Options::default()).unwrap()));
-        let bounds = file.unwrap().info().get("TIMERANGE")?.to_vec();
-        Some(bounds.as_chunks().0.iter().map(|bound| i64::from_be_bytes(*bound)).collect::<Vec<_>>())
+        file.unwrap().contents().unwrap().timestamps
     };
-    assert_eq!(range_of("b f:q 1000 Put"), Some(vec![1000, 2000]));
-    assert_eq!(range_of("b f:q 3000 Delete"), Some(vec![2000, 3000]));
-    assert_eq!(range_of("b f:q 3000 DeleteColumn"), Some(vec![0, 3000]));
-    assert_eq!(range_of("b f: 1000 DeleteFamily"), Some(vec![0, 2000]));
+    assert_eq!(range_of("b f:q 1000 Put"), Some([1000, 2000]));
+    assert_eq!(range_of("b f:q 3000 Delete"), Some([2000, 3000]));
+    assert_eq!(range_of("b f:q 3000 DeleteColumn"), Some([0, 3000]));
+    assert_eq!(range_of("b f: 1000 DeleteFamily"), Some([0, 2000]));
     assert_eq!(range_of("b f:q -1 Put"), None);
 }
 

@@ -24,6 +24,8 @@ pub struct Contents {
     pub first_row: Key,
     pub last_row: Key,
     pub cells: u64,
+    /// The lowest and the highest, if the file states them.
+    pub timestamps: Option<[i64; 2]>,
     /// The size of the file.
     pub length: u64,
 }
@@ -119,6 +121,7 @@ impl Writer {
             bloom.write_chunk(&mut self.blocks)?;
         }
         let info = self.file_info();
+        let timestamps = info.timestamps();
         let Writer { mut blocks, mut trailer, .. } = self;
         self.index.finish(&mut blocks, &mut trailer)?;
         // The index of meta blocks, of which we write none.
@@ -139,6 +142,7 @@ impl Writer {
             first_row: first.row().into(),
             last_row: last.row().into(),
             cells: trailer.cells,
+            timestamps,
             length: blocks.finish(&trailer.to_trailer())?,
         })
     }
@@ -229,7 +233,7 @@ impl Statistics {
         info.set("EARLIEST_PUT_TS", self.oldest_put.to_be_bytes());
         // HBase's TimeRange refuses a negative bound, and a file without one is read for all times.
         if self.oldest >= 0 {
-            info.set("TIMERANGE", [self.oldest, self.newest].map(i64::to_be_bytes).as_flattened());
+            info.set(file_info::TIME_RANGE, [self.oldest, self.newest].map(i64::to_be_bytes).as_flattened());
         }
     }
 }

@@ -50,7 +50,7 @@ impl CellLayout {
 
     /// Gives `visit` the key, value, tags and sequence id of each cell.
     #[inline]
-    pub fn decode(self, block: &[u8], mut visit: impl FnMut(CellKey, &[u8], &[u8], u64) -> Result<()>) -> Result<()> {
+    pub fn decode(self, block: &[u8], mut visit: impl FnMut(CellKey, &[u8], &[u8], i64) -> Result<()>) -> Result<()> {
         let malformed = || damaged!("its cells are not in the {} layout", self.encoding.name());
         let mut input = self.cells_of(block).ok_or_else(malformed)?;
         let (mut current, mut dictionary) = (Current::default(), Dictionary::default());
