@@ -217,7 +217,7 @@ fn hudi_samples_give_their_stated_cells() {
 #[ignore = "needs HFERRY_SAMPLES"]
 fn samples_of_older_releases_are_read() {
     let sequenced = |folder: &str| {
-        let folder = sample(folder).location().clone();
+        let folder = sample("README.md").location().parent().unwrap().join(folder);
         let files = folder.list().unwrap().into_iter().filter(|entry| !entry.name.starts_with('.'));
         let files = files.map(|entry| HFile::open(folder.join(&entry.name).open().unwrap()).unwrap());
         files.flat_map(|file| file.sequenced_cells(&KeyRange::all())).map(Result::unwrap).collect::<Vec<_>>()
