@@ -156,7 +156,7 @@ impl HdfsUpload {
         self.send()?;
         wait(async {
             match self.file.hsync().await {
-                Err(HdfsError::UnsupportedFeature(_)) => {
+                Err(HdfsError::OperationFailed(cause)) if cause.contains("erasure-coded") => {
                     WARNING.call_once(|| {
                         tracing::warn!(
                             "HDFS cannot sync erasure-coded files: a power cut on several data nodes at once could \

@@ -3,13 +3,14 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
 
 use hferry::config::Site;
 use hferry::model::Fault;
 use hferry::runtime::block_on;
 use hferry::storage::{Access, Location};
 
-use crate::support::{Scratch, cluster, now_ms, unique};
+use crate::support::{Scratch, Server, cluster, now_ms, unique};
 
 const MIB: usize = 1 << 20;
 
@@ -162,4 +163,37 @@ fn a_name_node_that_does_not_answer_is_named() {
         let error = message(Location::parse(&format!("hdfs://{address}/a"), &site).unwrap().stat());
         assert!(error.contains(&format!("cannot reach HDFS at {address}")) && error.contains(cause), "{error}");
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_an_erasure_coded_folder_is_written_without_syncing() {
+    let server = Server::shared("erasure", "cluster", &[], &[]);
+    let java = |class: &str, arguments: &str| {
+        let mut java = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/hbase"));
+        java.arg("run").arg(&server.dir).arg(format!("org.apache.hadoop.hdfs.{class}")).args(arguments.split(' '));
+        java.current_dir(&server.dir).stdout(Stdio::null()).stderr(Stdio::null());
+        java
+    };
+    for name in ["second", "third"].into_iter().filter(|name| !server.dir.join("pids").join(name).exists()) {
+        let settings = ["address=127.0.0.1:0", "ipc.address=127.0.0.1:0", &format!("data.dir={name}")];
+        let settings = settings.map(|setting| format!("-Ddfs.datanode.{setting}")).join(" ");
+        // It is stopped with the server's other processes.
+        let process = java("server.datanode.DataNode", &settings).spawn().unwrap().id();
+        std::fs::write(server.dir.join("pids").join(name), process.to_string()).unwrap();
+    }
+    let (site, path) = (Site::resolve(server.dir.join("conf").to_str(), None).unwrap(), format!("/{}", unique("d")));
+    let folder = Location::parse_in_default_fs(&path, &site).unwrap();
+    folder.create_folder(Access::Private).unwrap();
+    for command in ["-enablePolicy", &format!("-setPolicy -path {path}")] {
+        assert!(java("tools.ECAdmin", &format!("{command} -policy XOR-2-1-1024k")).status().unwrap().success());
+    }
+    let report = || java("tools.DFSAdmin", "-report -live").stdout(Stdio::piped()).output().unwrap().stdout;
+    assert!((0..30).any(|_| String::from_utf8_lossy(&report()).contains("Live datanodes (3)")));
+
+    let (file, bytes, scratch) = (folder.join("file"), pattern(5 * MIB + 3), Scratch::new());
+    file.write(&bytes).unwrap();
+    assert!(contents(&file) == bytes);
+    server.stock(format!("org.apache.hadoop.fs.FsShell -get {file} {}", scratch.path("copy")));
+    assert!(std::fs::read(scratch.path("copy")).unwrap() == bytes);
 }
