@@ -13,4 +13,14 @@ pub mod storage;
 
 pub mod format;
 
+pub mod cluster;
+
 pub mod sort;
+
+pub mod source;
+
+pub mod sink;
+
+pub mod job;
+
+pub mod cli;

@@ -2,9 +2,12 @@
 
 pub mod codec;
 pub mod hfile;
+pub mod manifest;
 pub mod part;
 mod pieces;
+pub mod sealed;
 pub mod sequencefile;
+pub mod side_file;
 #[cfg(test)]
 mod testing;
 pub mod varint;

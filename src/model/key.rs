@@ -17,6 +17,16 @@ impl Key {
         Key([self, &[0][..]].concat())
     }
 
+    /// A key above this one and not above `high`, about halfway if keys are spread evenly.
+    pub fn halfway_to(&self, high: &Key) -> Option<Key> {
+        let shared = self.iter().zip(high.iter()).take_while(|(a, b)| a == b).count();
+        let number =
+            |key: &Key| (0..8).fold(0, |number, at| number << 8 | u64::from(*key.get(shared + at).unwrap_or(&0)));
+        let mut middle = Key([&self[..shared], &number(self).midpoint(number(high)).to_be_bytes()].concat());
+        middle.0.truncate(super::MAX_ROW_BYTES);
+        (*self < middle && middle <= *high).then_some(middle)
+    }
+
     /// Replaces the contents, keeping the allocation.
     pub fn set(&mut self, bytes: &[u8]) {
         self.0.clear();
@@ -111,6 +121,13 @@ mod tests {
     #[test]
     fn reads_utf8_and_escapes_in_either_case() {
         assert_eq!("é\\xff\\xFF\\X00a\\b".parse::<Key>().unwrap().0, b"\xC3\xA9\xFF\xFF\0a\\b");
+    }
+
+    #[test]
+    fn halfway_lies_between() {
+        assert_eq!(Key::from("user-1").halfway_to(&"user-5".into()).unwrap().0, b"user-3\0\0\0\0\0\0\0");
+        assert_eq!(Key::from("a").halfway_to(&"a".into()), None);
+        assert_eq!(Key::from("b").halfway_to(&"a".into()), None);
     }
 
     #[test]

@@ -5,17 +5,27 @@ mod fault;
 
 mod batch;
 mod cell;
+mod date;
 mod key;
 mod range;
 mod schema;
+mod selection;
 mod table_name;
+mod tally;
 #[cfg(test)]
 pub mod testing;
+mod tracker;
+mod trim;
 
 pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches};
 pub use cell::{Cell, CellKey, CellType, LATEST_TIMESTAMP, MAX_CELL_BYTES, MAX_ROW_BYTES, OwnedCellKey, Tag};
+pub use date::{Date, parse_span};
 pub use fault::Fault;
 pub use key::{Escaped, Key};
 pub use range::KeyRange;
 pub use schema::{FamilySchema, Retention, Settings, TableSchema};
+pub use selection::{RowRegex, Selection, TimeRange, filter_cells};
 pub use table_name::TableName;
+pub use tally::{Counter, Digest, FamilyTally, Tally};
+pub use tracker::{Fate, Tracker};
+pub use trim::trim;

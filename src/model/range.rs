@@ -59,6 +59,12 @@ impl KeyRange {
         (!both.is_empty()).then_some(both)
     }
 
+    /// Which of some items, whose ranges ascend, have rows of this range.
+    pub fn overlapping<T>(&self, items: &[T], range_of: impl Fn(&T) -> &KeyRange) -> std::ops::Range<usize> {
+        let start = items.partition_point(|item| !range_of(item).ends_after(&self.start));
+        start..items.partition_point(|item| self.ends_after(&range_of(item).start)).max(start)
+    }
+
     /// Checks that the ranges, in the order given, hold each key of this range exactly once.
     pub fn check_chain<'a>(&self, ranges: impl IntoIterator<Item = &'a KeyRange>) -> Result<()> {
         let mut next = Some(&self.start);

@@ -1,16 +1,20 @@
 //! What the threads of a job share: the tokio runtime, the memory budget and the signal to stop.
 //!
-//! Cells are moved by blocking code on tokio's blocking pool, because most of that work is computation. Only the
-//! clients that are async by nature run on the runtime's workers.
+//! Cells are moved by blocking code, because most of that work is computation. Calls in flight run on tokio's blocking
+//! pool, and only the clients that are async by nature on its workers.
 
 mod budget;
+mod progress;
 mod read_ahead;
+mod resources;
 mod stop;
 
 use std::sync::LazyLock;
 
 pub use budget::{Budget, Reservation};
+pub use progress::{Notes, Phase, Progress};
 pub use read_ahead::read_ahead;
+pub use resources::{Limits, Resources, on_threads};
 pub use stop::Stop;
 use tokio::runtime::{Builder, Runtime};
 

@@ -3,6 +3,7 @@
 mod arena;
 mod block;
 mod combine;
+mod compare;
 mod heap;
 mod merge;
 mod sorted;
@@ -12,6 +13,7 @@ mod spill;
 mod tests;
 
 pub use combine::combine;
+pub use compare::{Comparison, Pair};
 pub use merge::merge;
 pub use sorted::Sorted;
 pub use sorter::Sorter;

@@ -1,0 +1,147 @@
+//! The commands that move cells, and the jobs that they stand for.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::inspect::Inspect;
+use super::options::{ClusterOptions, JobOptions, OutputOptions, TableOptions};
+use crate::config::Site;
+use crate::format::codec::Codec;
+use crate::job::{Input, Job, Output, Policy, Table, Transfer};
+use crate::model::TableName;
+use crate::storage::Location;
+
+/// Backs up, restores and migrates Apache HBase tables
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 120,
+    after_help = "Exit status: 0 every selected cell arrived, 1 failed, 2 bad usage, 3 data differs or is damaged, \
+                  130 interrupted"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a table to a folder of SequenceFiles, with a manifest
+    #[command(after_help = "Example:\n  hferry export shop:orders backup/orders -c zk1,zk2,zk3 --compress zstd")]
+    Export(Export),
+    /// Write an export, hferry's or the stock tool's, to a table
+    #[command(after_help = "Example:\n  hferry import shop:orders backup/orders -c zk1")]
+    Import(Import),
+    /// Copy a table, within a cluster or to another
+    #[command(after_help = "Example:\n  hferry copy shop:orders shop:orders -c old-zk --to-cluster new-zk")]
+    Copy(Copy),
+    /// Describe an export or a file, or print its cells
+    #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
+    Inspect(Inspect),
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The table to read, as NAMESPACE:NAME or NAME
+    table: TableName,
+    /// A new or empty folder: a path or a URI
+    folder: String,
+    /// How to compress the parts
+    #[arg(long, value_name = "CODEC", default_value = "none", ignore_case = true)]
+    compress: Compression,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Compression {
+    None,
+    Zlib,
+    #[value(alias = "gz")]
+    Gzip,
+    Snappy,
+    Lz4,
+    Zstd,
+    Bzip2,
+}
+
+impl Export {
+    pub fn job(&self) -> Result<Job> {
+        let site = self.cluster.site()?;
+        let codec = match self.compress {
+            Compression::None => None,
+            Compression::Zlib => Some(Codec::Zlib),
+            Compression::Gzip => Some(Codec::Gzip),
+            Compression::Snappy => Some(Codec::Snappy),
+            Compression::Lz4 => Some(Codec::Lz4),
+            Compression::Zstd => Some(Codec::Zstd),
+            Compression::Bzip2 => Some(Codec::Bzip2),
+        };
+        let output = Output::Export { folder: Location::parse(&self.folder, &site)?, codec };
+        self.job.job(vec![Transfer { input: Input::Table(table(&site, &self.table)?), output }], Policy::default())
+    }
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// The table to write; it is created if it is absent
+    table: TableName,
+    /// An export's folder, or SequenceFiles: paths or URIs
+    #[arg(required = true)]
+    input: Vec<String>,
+    /// Create an absent table even if the input has no schema: families and split points come from the data
+    #[arg(long)]
+    create: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    target: TableOptions,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+impl Import {
+    pub fn job(&self) -> Result<Job> {
+        let site = self.cluster.site()?;
+        let input = Input::Files(self.input.iter().map(|path| Location::parse(path, &site)).collect::<Result<_>>()?);
+        let transfer = Transfer { input, output: Output::Table(table(&site, &self.table)?) };
+        self.job.job(vec![transfer], Policy { create: self.create, ..self.target.policy() })
+    }
+}
+
+#[derive(Args)]
+pub struct Copy {
+    /// The table to read
+    source: TableName,
+    /// The table to write; it is created if it is absent
+    target: TableName,
+    /// The cluster to write to, if it is another
+    #[arg(long, value_name = "ADDRESS")]
+    to_cluster: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    writing: TableOptions,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+impl Copy {
+    pub fn job(&self) -> Result<Job> {
+        let input = Input::Table(table(&self.cluster.site()?, &self.source)?);
+        let output = Output::Table(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &self.target)?);
+        self.job.job(vec![Transfer { input, output }], self.writing.policy())
+    }
+}
+
+/// Fails at once if the site has no address.
+pub fn table(site: &Arc<Site>, name: &TableName) -> Result<Table> {
+    site.registry()?;
+    Ok(Table { site: site.clone(), name: name.clone() })
+}

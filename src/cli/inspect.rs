@@ -1,0 +1,117 @@
+//! The inspect command.
+
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::HumanBytes;
+
+use super::options::{ClusterOptions, OutputOptions, RunningOptions, SelectionOptions};
+use super::summary::{counts, to_stdout};
+use crate::format::manifest::Manifest;
+use crate::job::{self, Control, Input, Inspection};
+use crate::model::{Date, Escaped, Settings, Tally};
+use crate::storage::Location;
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A folder or a file: a path or a URI
+    path: String,
+    /// Print the cells, one a line: row, family:qualifier, timestamp, type, value and tags, separated by tabs
+    #[arg(long, conflicts_with = "json")]
+    cells: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    selection: SelectionOptions,
+    #[command(flatten)]
+    running: RunningOptions,
+}
+
+impl Inspect {
+    pub fn run(&self, output: &OutputOptions, control: &Control) -> Result<()> {
+        let path = Location::parse(&self.path, &*self.cluster.site()?)?;
+        if self.cells {
+            return self.print_cells(path, control);
+        }
+        let inspection = job::inspect(&path, control)?;
+        to_stdout(|out| match output.json {
+            true => serde_json::to_writer_pretty(&mut *out, &inspection)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(out)),
+            false => describe(out, &inspection),
+        })
+    }
+
+    fn print_cells(&self, path: Location, control: &Control) -> Result<()> {
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        let (input, wanted) = (Input::Files(vec![path]), self.selection.wanted()?);
+        let printed = job::read_cells(&input, &wanted, &self.running.running(), control, |batch| {
+            Ok(batch.iter().try_for_each(|cell| writeln!(out, "{cell}")).and_then(|()| out.flush())?)
+        });
+        match printed {
+            Err(error)
+                if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+            {
+                Ok(())
+            }
+            printed => printed,
+        }
+    }
+}
+
+fn describe(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {
+    match inspection {
+        Inspection::Export(manifest) => describe_export(out, manifest),
+        Inspection::StockExport { tally, split_points } => {
+            line(out, "kind", "stock export, without schema or manifest")?;
+            line(out, "regions", split_points.len() + 1)?;
+            describe_cells(out, tally)
+        }
+        Inspection::SequenceFile { key_class, value_class, layout, records, tally } => {
+            line(out, "kind", format_args!("SequenceFile, {layout}"))?;
+            line(out, "key", Escaped(key_class.as_bytes()))?;
+            line(out, "value", Escaped(value_class.as_bytes()))?;
+            line(out, "records", records)?;
+            tally.iter().try_for_each(|tally| describe_cells(out, tally))
+        }
+    }
+}
+
+fn describe_export(out: &mut dyn Write, manifest: &Manifest) -> io::Result<()> {
+    line(out, "kind", format_args!("export, written by {}", manifest.written_by.escape_debug()))?;
+    manifest.table.iter().try_for_each(|table| line(out, "table", table))?;
+    line(out, "made", format_args!("{} to {}", Date(manifest.started), Date(manifest.finished)))?;
+    for (name, value) in &manifest.job {
+        line(out, "job", format!("{name}: {value}").replace(char::is_control, "?"))?;
+    }
+    let bytes = HumanBytes(manifest.files().map(|file| file.length).sum());
+    line(
+        out,
+        "parts",
+        format_args!("{}, {bytes}, from {} regions", manifest.parts.len(), manifest.split_points.len() + 1),
+    )?;
+    if let Some(schema) = &manifest.schema {
+        line(out, "schema", in_words(&schema.settings))?;
+        for (name, family) in &schema.families {
+            line(out, "schema", format_args!("{name}: {}", in_words(&family.settings)))?;
+        }
+    }
+    describe_cells(out, &manifest.tally)
+}
+
+fn describe_cells(out: &mut dyn Write, tally: &Tally) -> io::Result<()> {
+    line(out, "content", counts(tally))?;
+    for family in &tally.families {
+        line(out, "family", format_args!("{}: {} to {}", family.name, Date(family.oldest), Date(family.newest)))?;
+    }
+    line(out, "digest", tally.digest)
+}
+
+fn in_words(settings: &Settings) -> String {
+    settings.clone().remove_matching(|_| true).join(" ")
+}
+
+fn line(out: &mut dyn Write, name: &str, value: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(out, "{name:<9} {value}")
+}

@@ -1,0 +1,51 @@
+//! The command line: arguments in, words and an exit status out.
+
+mod commands;
+mod inspect;
+mod options;
+mod summary;
+mod terminal;
+mod values;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use commands::{Cli, Command};
+
+use crate::job::{self, Control, Job};
+use crate::model::Fault;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let control = Control::default();
+    terminal::start(&cli.output, &control);
+    let status = run(&cli, &control).unwrap_or_else(|error| {
+        terminal::print_error(&error);
+        status_of(&error)
+    });
+    ExitCode::from(status)
+}
+
+fn run(cli: &Cli, control: &Control) -> Result<u8> {
+    let transfer = |name, job: Job| {
+        let report = terminal::with_progress(&cli.output, control, || job::run(&job, control));
+        summary::print(name, &report, &cli.output)?;
+        Ok(report.errors().next().map_or(0, status_of))
+    };
+    match &cli.command {
+        Command::Export(export) => transfer("export", export.job()?),
+        Command::Import(import) => transfer("import", import.job()?),
+        Command::Copy(copy) => transfer("copy", copy.job()?),
+        Command::Inspect(inspect) => inspect.run(&cli.output, control).map(|()| 0),
+    }
+}
+
+fn status_of(error: &anyhow::Error) -> u8 {
+    match Fault::of(error) {
+        None => 1,
+        Some(Fault::Usage(_)) => 2,
+        Some(Fault::Damaged(_)) => 3,
+        Some(Fault::Interrupted) => 130,
+    }
+}

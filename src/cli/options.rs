@@ -1,0 +1,221 @@
+//! The groups of options that several commands share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::values;
+use crate::config::Site;
+use crate::job::{Job, Moment, Policy, Running, Setting, Transfer, Wanted};
+use crate::model::{Key, KeyRange, Retention, RowRegex, Selection};
+use crate::runtime::Limits;
+use crate::source::Reshape;
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub struct OutputOptions {
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Show no progress
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Log every retry
+    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterOptions {
+    /// HOST[:PORT],...[:/ZNODE] of ZooKeeper, hbase+zk://, hbase+rpc://, or a folder with hbase-site.xml
+    /// [default: $HBASE_CONF_DIR, then $HBASE_HOME/conf]
+    #[arg(short, long, value_name = "ADDRESS", env = "HFERRY_CLUSTER", hide_env_values = true)]
+    cluster: Option<String>,
+    /// The user to act as [default: $HADOOP_USER_NAME, then the login name]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+}
+
+impl ClusterOptions {
+    pub fn site(&self) -> Result<Arc<Site>> {
+        self.other_site(None)
+    }
+
+    /// The site at another address if one is given.
+    pub fn other_site(&self, address: Option<&str>) -> Result<Arc<Site>> {
+        Site::resolve(address.or(self.cluster.as_deref()), self.user.as_deref()).map(Arc::new)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionOptions {
+    /// The first row. Keys are UTF-8 with \xHH escapes
+    #[arg(long, value_name = "KEY", value_parser = values::row, allow_hyphen_values = true)]
+    start_row: Option<Key>,
+    /// The row to stop before
+    #[arg(long, value_name = "KEY", value_parser = values::row, allow_hyphen_values = true)]
+    stop_row: Option<Key>,
+    /// Only rows that begin with this
+    #[arg(long, value_name = "KEY", value_parser = values::row, allow_hyphen_values = true)]
+    prefix: Option<Key>,
+    /// Only rows in whose key this pattern is found; anchor it with ^ and $
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    row_regex: Option<RowRegex>,
+    /// Only these families; repeat it or use commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = values::family)]
+    family: Vec<Key>,
+    /// Only the newest N versions of each column [default: all]
+    #[arg(long, value_name = "N", value_parser = values::versions)]
+    versions: Option<u32>,
+    /// Only cells from this time on, with the delete markers that still exist: epoch milliseconds, ISO 8601 or a span
+    /// such as 24h
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    since: Option<Moment>,
+    /// Only cells before this time
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    until: Option<Moment>,
+    /// All that is stored: also delete markers and the cells that they hide
+    #[arg(long)]
+    raw: bool,
+    /// No delete markers and no deleted cells, as for an archive
+    #[arg(long, conflicts_with = "raw")]
+    no_deletes: bool,
+}
+
+impl SelectionOptions {
+    pub fn wanted(&self) -> Result<Wanted> {
+        let rows = KeyRange::new(self.start_row.clone().unwrap_or_default(), self.stop_row.clone().unwrap_or_default());
+        let range = rows.intersect(&KeyRange::with_prefix(self.prefix.as_deref().unwrap_or_default()));
+        let range = range.ok_or_else(|| match rows.is_empty() {
+            true => {
+                usage!("--stop-row {:?} is not after --start-row {:?}, so no row is selected", rows.end, rows.start)
+            }
+            false => usage!("no row with the --prefix lies between --start-row and --stop-row"),
+        })?;
+        let selection = Selection {
+            range,
+            row_regex: self.row_regex.clone(),
+            families: self.family.iter().cloned().collect(),
+            versions: self.versions.unwrap_or(Retention::ALL_VERSIONS),
+            raw: self.raw,
+            no_deletes: self.no_deletes,
+            ..Default::default()
+        };
+        Ok(Wanted { selection, since: self.since, until: self.until })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Changes")]
+pub struct ReshapeOptions {
+    /// Give a family another name; repeat it or use commas
+    #[arg(long, value_name = "OLD:NEW", value_delimiter = ',', value_parser = values::rename)]
+    rename_family: Vec<(Key, Key)>,
+    /// Leave out the cells' tags: their own TTLs, ACLs and visibility labels
+    #[arg(long)]
+    drop_tags: bool,
+}
+
+impl ReshapeOptions {
+    pub fn reshape(&self) -> Result<Reshape> {
+        let mut renames = BTreeMap::new();
+        for (old, new) in &self.rename_family {
+            if renames.insert(old.clone(), new.clone()).is_some_and(|other| other != *new) {
+                return Err(usage!("--rename-family gives {old:?} two names"));
+            }
+        }
+        Ok(Reshape { renames, drop_tags: self.drop_tags })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Target table")]
+pub struct TableOptions {
+    /// A setting for a table that is created; with no family the table's own, with no value removed
+    #[arg(long, value_name = "FAMILY:KEY=VALUE")]
+    set: Vec<Setting>,
+    /// Let a created table keep the source's REPLICATION_SCOPE
+    #[arg(long)]
+    keep_replication: bool,
+    /// Let the table's newer versions and delete markers hide what is written
+    #[arg(long)]
+    merge: bool,
+}
+
+impl TableOptions {
+    pub fn policy(&self) -> Policy {
+        let (merge, keep_replication) = (self.merge, self.keep_replication);
+        Policy { settings: self.set.clone(), merge, keep_replication, ..Default::default() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct RunningOptions {
+    /// How many ranges are worked on at once [default: twice the cores, at least 4, as far as the memory allows]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<usize>,
+    /// The memory for cells and for sorting [default: 160MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory: Option<u64>,
+    /// The most bytes of cells a second, such as 50MiB
+    #[arg(long, value_name = "SIZE", value_parser = values::rate)]
+    rate: Option<u64>,
+    /// How long to wait for a cluster that is in trouble
+    #[arg(long, value_name = "SPAN", default_value = "10m", value_parser = values::span)]
+    retry_for: Duration,
+    /// Where sorting spills to [default: $TMPDIR, then /var/tmp]
+    #[arg(long, value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+}
+
+impl RunningOptions {
+    pub fn running(&self) -> Running {
+        let defaults = Running::default();
+        let limits = Limits {
+            jobs: self.jobs,
+            memory: self.memory.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)),
+            rate: self.rate,
+            temp_dir: self.temp_dir.clone().unwrap_or(defaults.limits.temp_dir),
+        };
+        Running { limits, retry_for: self.retry_for, ..defaults }
+    }
+}
+
+/// What every command that moves cells takes.
+#[derive(Args)]
+pub struct JobOptions {
+    #[command(flatten)]
+    selection: SelectionOptions,
+    #[command(flatten)]
+    reshape: ReshapeOptions,
+    /// Go on although data is dropped, or the input cannot be shown to be whole
+    #[arg(long, help_heading = "Changes")]
+    allow_loss: bool,
+    #[command(flatten)]
+    running: RunningOptions,
+    /// Go on with the same job from its last checkpoint
+    #[arg(long, help_heading = "Running")]
+    resume: bool,
+    /// Check the job and print its plan, but write nothing
+    #[arg(long, help_heading = "Running")]
+    dry_run: bool,
+    /// Where locks, and the checkpoints of writes to a table, are kept [default: hferry-UID in $TMPDIR or /var/tmp]
+    #[arg(long, value_name = "DIR", help_heading = "Running")]
+    checkpoint_dir: Option<PathBuf>,
+}
+
+impl JobOptions {
+    pub fn job(&self, transfers: Vec<Transfer>, policy: Policy) -> Result<Job> {
+        let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
+        running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
+        let policy = Policy { allow_loss: self.allow_loss, ..policy };
+        Ok(Job { transfers, wanted: self.selection.wanted()?, reshape: self.reshape.reshape()?, policy, running })
+    }
+}

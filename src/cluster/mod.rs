@@ -1,0 +1,122 @@
+//! One interface to an HBase cluster, whatever carries the calls.
+
+mod retry;
+mod rpc;
+mod scanner;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use retry::Patience;
+pub use scanner::scan;
+use uuid::Uuid;
+
+use crate::config::{Address, Site};
+use crate::model::{Batch, Key, KeyRange, TableName, TableSchema, TimeRange};
+
+/// No call is made yet. `calls_per_server` caps those in flight to one server.
+pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {
+    Ok(Arc::new(rpc::Client::new(site, patience, calls_per_server)?))
+}
+
+/// Every method but [`Cluster::open_scan`] retries by itself for as long as the cluster's patience lasts.
+pub trait Cluster: Send + Sync {
+    fn patience(&self) -> &Patience;
+
+    /// HBase's own id for the cluster.
+    fn id(&self) -> Result<Uuid>;
+
+    fn table_state(&self, table: &TableName) -> Result<TableState>;
+
+    fn schema(&self, table: &TableName) -> Result<TableSchema>;
+
+    /// In key order, checked to hold every key exactly once, and with their servers found reachable.
+    fn regions(&self, table: &TableName) -> Result<Vec<Region>>;
+
+    /// Returns whether the namespace was absent.
+    fn create_namespace(&self, namespace: &str) -> Result<bool>;
+
+    fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()>;
+
+    /// One attempt at the part of a scan that lies in the region of its first row. [`scan`] builds on it.
+    fn open_scan(self: Arc<Self>, table: &TableName, scan: &Scan) -> Result<Box<dyn RegionScan>>;
+
+    /// The last row of a range that lies in one region, if a single quick attempt finds it.
+    fn last_row(&self, table: &TableName, range: &KeyRange) -> Option<Key>;
+
+    /// Returns once the servers have acknowledged every cell.
+    fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableState {
+    Absent,
+    Enabled,
+    Disabled,
+}
+
+impl TableState {
+    pub fn require_enabled(self, table: &TableName) -> Result<()> {
+        match self {
+            TableState::Enabled => Ok(()),
+            TableState::Absent => anyhow::bail!("table {table} does not exist: check its name and the cluster"),
+            TableState::Disabled => anyhow::bail!("table {table} is disabled: enable it first"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub range: KeyRange,
+    /// `None` while the region is not assigned.
+    pub server: Option<Address>,
+    /// Its size before compression, to the mebibyte. 0 if the server does not tell.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub range: KeyRange,
+    /// Empty means all.
+    pub families: Vec<Key>,
+    pub versions: u32,
+    pub time: TimeRange,
+    pub view: View,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// What a reader sees.
+    Visible,
+    /// All that is stored: markers, the cells that they hide and surplus versions.
+    Raw,
+    /// The markers, and with them any put whose value is empty.
+    Markers,
+}
+
+/// An open scanner. It is never used again after an error, because the server may have moved on.
+pub trait RegionScan: Send {
+    fn next_page(&mut self) -> Result<Page>;
+}
+
+pub struct Page {
+    /// May be empty, and may end inside a row.
+    pub cells: Batch,
+    /// With the region's last page, its end key.
+    pub region_end: Option<Key>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WriteOptions {
+    /// The cluster that the cells came from. Replication does not send them back there.
+    pub origin: Uuid,
+    pub durability: Durability,
+}
+
+/// With the numbers that HBase gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    SkipWal = 1,
+    SyncWal = 3,
+    FsyncWal = 4,
+}

@@ -1,0 +1,125 @@
+//! Calls to the master.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use prost::Message;
+use uuid::Uuid;
+
+use super::connection::Service;
+use super::exception::Exception;
+use super::{Client, proto};
+use crate::cluster::TableState;
+use crate::cluster::retry::{Setback, SetbackKind};
+use crate::config::Address;
+use crate::model::{FamilySchema, Key, Settings, TableName, TableSchema};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+impl Client {
+    /// One attempt.
+    fn ask_master<R: Message + Default>(&self, method: &'static str, request: &impl Message) -> Result<R> {
+        let reply = self.pool.ask(&self.master()?, Service::Master, method, request);
+        reply.inspect_err(|error| {
+            if Setback::kind_of(error).is_some() {
+                *self.master.lock() = None;
+            }
+        })
+    }
+
+    fn master(&self) -> Result<Address> {
+        let mut known = self.master.lock();
+        let master = known.take().map_or_else(|| self.finder.master(&self.pool), Ok)?;
+        Ok(known.insert(master).clone())
+    }
+
+    pub(super) fn call_master<R: Message + Default>(&self, method: &'static str, request: &impl Message) -> Result<R> {
+        self.patience.retry(|| self.ask_master(method, request))
+    }
+
+    /// One attempt.
+    pub(super) fn ask_table_state(&self, table: &TableName) -> Result<TableState> {
+        const ENABLED: i32 = 0;
+        const ENABLING: i32 = 3;
+        let request = proto::TableRequest { table: table.into() };
+        match self.ask_master::<proto::TableStateResponse>("GetTableState", &request).map(|reply| reply.state.state) {
+            Ok(ENABLED) => Ok(TableState::Enabled),
+            Ok(ENABLING) => Err(Setback::error(SetbackKind::Again, format!("table {table} is being enabled"))),
+            Ok(_) => Ok(TableState::Disabled),
+            Err(error) if Exception::is(&error, "TableNotFound") => Ok(TableState::Absent),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) fn read_schema(&self, table: &TableName) -> Result<TableSchema> {
+        let request = proto::TableRequest { table: table.into() };
+        let reply: proto::TableDescriptors = self.call_master("GetTableDescriptors", &request)?;
+        let schema = reply.schemas.into_iter().next().context("the master has no descriptor for it")?;
+        let family = |family: proto::FamilySchema| {
+            (Key(family.name), FamilySchema { settings: settings(family.attributes, family.configuration) })
+        };
+        let families = schema.families.into_iter().map(family).collect();
+        Ok(TableSchema { settings: settings(schema.attributes, schema.configuration), families })
+    }
+
+    pub(super) fn add_namespace(&self, name: &str) -> Result<bool> {
+        // A user who may create tables in a namespace need not have the right to look at it.
+        match self.call_master::<proto::Empty>("GetNamespaceDescriptor", &proto::NamespaceRequest { name: name.into() })
+        {
+            Err(error) if Exception::is(&error, "NamespaceNotFound") => {}
+            Err(error) if !Exception::is(&error, "AccessDenied") => return Err(error),
+            _ => return Ok(false),
+        }
+        let (nonce_group, nonce) = Uuid::new_v4().as_u64_pair();
+        let namespace = proto::NamespaceDescriptor { name: name.into() };
+        match self.run_procedure("CreateNamespace", &proto::CreateNamespaceRequest { namespace, nonce_group, nonce }) {
+            Err(error) if Exception::is(&error, "NamespaceExist") => Ok(false),
+            created => created.map(|()| true),
+        }
+    }
+
+    pub(super) fn add_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()> {
+        let family = |(name, family): (&Key, &FamilySchema)| {
+            let (attributes, configuration) = pairs(&family.settings);
+            proto::FamilySchema { name: name.to_vec(), attributes, configuration }
+        };
+        let (attributes, configuration) = pairs(&schema.settings);
+        let families = schema.families.iter().map(family).collect();
+        let schema = proto::TableSchema { table: table.into(), attributes, families, configuration };
+        let split_points = split_points.iter().map(|key| key.to_vec()).collect();
+        let (nonce_group, nonce) = Uuid::new_v4().as_u64_pair();
+        self.run_procedure("CreateTable", &proto::CreateTableRequest { schema, split_points, nonce_group, nonce })?;
+        // A master that has forgotten the procedure proves nothing about it.
+        self.patience.retry(|| self.ask_table_state(table))?.require_enabled(table)
+    }
+
+    /// The request carries a nonce, so the master starts the procedure once however often it is sent.
+    pub(super) fn run_procedure(&self, method: &'static str, request: &impl Message) -> Result<()> {
+        const RUNNING: i32 = 1;
+        let procedure: proto::Procedure = self.call_master(method, request)?;
+        while procedure.id.is_some() {
+            let result: proto::ProcedureResult = self.call_master("getProcedureResult", &procedure)?;
+            if let Some(proto::ForeignException { generic }) = result.exception {
+                return Err(Exception::new(&self.master()?, &generic.class, &generic.message).into());
+            }
+            if result.state != RUNNING {
+                break;
+            }
+            self.patience.stop().sleep(POLL_INTERVAL)?;
+        }
+        Ok(())
+    }
+}
+
+fn settings(attributes: Vec<proto::BytesPair>, configuration: Vec<proto::NameStringPair>) -> Settings {
+    Settings {
+        attributes: attributes.into_iter().map(|pair| (Key(pair.first), Key(pair.second))).collect(),
+        configuration: configuration.into_iter().map(|pair| (pair.name, pair.value)).collect(),
+    }
+}
+
+fn pairs(settings: &Settings) -> (Vec<proto::BytesPair>, Vec<proto::NameStringPair>) {
+    let attribute = |(name, value): (&Key, &Key)| proto::BytesPair { first: name.to_vec(), second: value.to_vec() };
+    let entry = |(name, value): (&String, &String)| proto::NameStringPair { name: name.clone(), value: value.clone() };
+    (settings.attributes.iter().map(attribute).collect(), settings.configuration.iter().map(entry).collect())
+}

@@ -1,0 +1,89 @@
+//! HBase's native RPC.
+
+mod admin;
+mod connection;
+mod exception;
+mod meta;
+mod multi;
+mod pool;
+mod proto;
+mod registry;
+mod scan;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use super::{Cluster, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
+use crate::config::{Address, Site};
+use crate::model::{Batch, Key, KeyRange, TableName, TableSchema};
+
+/// HBase's own default for `hbase.rpc.timeout`.
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    pool: Arc<pool::Pool>,
+    finder: registry::Finder,
+    master: Mutex<Option<Address>>,
+    locations: meta::Locations,
+    patience: Patience,
+}
+
+impl Client {
+    pub fn new(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Client> {
+        let timeout = site.configuration.get("hbase.rpc.timeout")?.and_then(|millis| millis.parse().ok());
+        let timeout = timeout.filter(|&millis| millis > 0).map_or(CALL_TIMEOUT, Duration::from_millis);
+        Ok(Client {
+            pool: Arc::new(pool::Pool::new(site.user.clone(), calls_per_server, timeout)),
+            finder: registry::Finder::new(site.registry()?.clone()),
+            master: Mutex::default(),
+            locations: meta::Locations::default(),
+            patience,
+        })
+    }
+}
+
+impl Cluster for Client {
+    fn patience(&self) -> &Patience {
+        &self.patience
+    }
+
+    fn id(&self) -> Result<Uuid> {
+        self.patience.retry(|| self.finder.cluster_id(&self.pool))
+    }
+
+    fn table_state(&self, table: &TableName) -> Result<TableState> {
+        self.patience.retry(|| self.ask_table_state(table))
+    }
+
+    fn schema(&self, table: &TableName) -> Result<TableSchema> {
+        self.read_schema(table).with_context(|| format!("cannot read the schema of {table}"))
+    }
+
+    fn regions(&self, table: &TableName) -> Result<Vec<Region>> {
+        self.patience.retry(|| self.list_regions(table))
+    }
+
+    fn create_namespace(&self, namespace: &str) -> Result<bool> {
+        self.add_namespace(namespace).with_context(|| format!("cannot create the namespace {namespace}"))
+    }
+
+    fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()> {
+        self.add_table(table, schema, split_points).with_context(|| format!("cannot create the table {table}"))
+    }
+
+    fn open_scan(self: Arc<Self>, table: &TableName, scan: &Scan) -> Result<Box<dyn RegionScan>> {
+        Ok(Box::new(scan::TableScan::open(self, table, scan)?))
+    }
+
+    fn last_row(&self, table: &TableName, range: &KeyRange) -> Option<Key> {
+        scan::last_row(self, table, range).ok().flatten()
+    }
+
+    fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()> {
+        self.write_cells(table, cells, options).with_context(|| format!("cannot write to {table}"))
+    }
+}

@@ -1,0 +1,124 @@
+//! The connections to all servers, and the cap on calls in flight to each.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::Bytes;
+use parking_lot::{Condvar, Mutex};
+use prost::Message;
+
+use super::connection::{Call, Connection, Reply, Service};
+use super::exception::Exception;
+use crate::cluster::retry::{Setback, SetbackKind};
+use crate::config::Address;
+
+/// How many calls in a row must succeed before a server that was busy gets one more at a time.
+const RECOVERY_CALLS: usize = 32;
+
+pub struct Pool {
+    user: String,
+    calls_per_server: usize,
+    pub timeout: Duration,
+    servers: Mutex<HashMap<Address, Arc<Server>>>,
+}
+
+#[derive(Default)]
+struct Server {
+    state: Mutex<ServerState>,
+    call_ended: Condvar,
+}
+
+#[derive(Default)]
+struct ServerState {
+    idle: Vec<(Service, Connection)>,
+    in_flight: usize,
+    /// By how much the cap is lowered because the server was busy.
+    held_back: usize,
+    successes: usize,
+}
+
+impl Pool {
+    pub fn new(user: String, calls_per_server: usize, timeout: Duration) -> Pool {
+        Pool { user, calls_per_server: calls_per_server.max(1), timeout, servers: Mutex::default() }
+    }
+
+    /// One attempt at a call without cells.
+    pub fn ask<R: Message + Default>(
+        &self,
+        server: &Address,
+        service: Service,
+        method: &'static str,
+        request: &impl Message,
+    ) -> Result<R> {
+        let request = &request.encode_to_vec();
+        Ok(self.call(server, &Call { service, method, request, cells: &[], timeout: self.timeout })?.0)
+    }
+
+    /// One attempt. Returns the reply's message and its cell block.
+    pub fn call<R: Message + Default>(&self, address: &Address, call: &Call) -> Result<(R, Bytes)> {
+        let server = self.server(address);
+        let mut state = server.state.lock();
+        server.call_ended.wait_while(&mut state, |state| state.in_flight + state.held_back >= self.calls_per_server);
+        state.in_flight += 1;
+        let idle = state.idle.iter().rposition(|(service, _)| *service == call.service);
+        let idle = idle.map(|at| state.idle.remove(at).1);
+        drop(state);
+
+        let outcome = self.exchange(address, idle, call);
+
+        let mut state = server.state.lock();
+        state.in_flight -= 1;
+        server.call_ended.notify_all();
+        let (connection, reply) = outcome.inspect_err(|error| match Setback::kind_of(error) {
+            // The others were most likely broken by the same event.
+            Some(SetbackKind::Unreachable) => state.idle.clear(),
+            Some(SetbackKind::Busy { .. }) => state.hold_back(self.calls_per_server),
+            _ => {}
+        })?;
+        state.idle.push((call.service, connection));
+        state.succeeded();
+        drop(state);
+        let garbled = |error| unreachable(address, format!("the reply to {} is garbled: {error}", call.method));
+        Ok((R::decode(reply.message).map_err(garbled)?, reply.cells))
+    }
+
+    /// A connection is kept only after a success, because some exceptions make the server hang up.
+    fn exchange(&self, address: &Address, idle: Option<Connection>, call: &Call) -> Result<(Connection, Reply)> {
+        let connect = || Connection::open(address, call.service, &self.user);
+        let mut connection = idle.map_or_else(connect, Ok).map_err(|error| unreachable(address, error))?;
+        match connection.call(call).map_err(|error| unreachable(address, error))? {
+            Ok(reply) => Ok((connection, reply)),
+            Err(response) => Err(Exception::of_call(address, &response).into_error()),
+        }
+    }
+
+    /// For a server that reported being busy inside a reply.
+    pub fn hold_back(&self, address: &Address) {
+        self.server(address).state.lock().hold_back(self.calls_per_server);
+    }
+
+    fn server(&self, address: &Address) -> Arc<Server> {
+        self.servers.lock().entry(address.clone()).or_default().clone()
+    }
+}
+
+impl ServerState {
+    /// Halves the cap.
+    fn hold_back(&mut self, cap: usize) {
+        self.held_back += (cap - self.held_back) / 2;
+        self.successes = 0;
+    }
+
+    fn succeeded(&mut self) {
+        self.successes = (self.successes + 1) % RECOVERY_CALLS;
+        if self.successes == 0 {
+            self.held_back = self.held_back.saturating_sub(1);
+        }
+    }
+}
+
+pub fn unreachable(server: &Address, cause: impl std::fmt::Display) -> anyhow::Error {
+    Setback::error(SetbackKind::Unreachable, format!("cannot reach {server}: {cause}"))
+}

@@ -1,0 +1,128 @@
+//! The Scan call.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use prost::Message;
+
+use super::connection::{Call, Service};
+use super::meta::Located;
+use super::pool::{Pool, unreachable};
+use super::{Client, proto};
+use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::{Page, RegionScan, Scan, View};
+use crate::model::{Batch, Key, KeyRange, TableName};
+use crate::runtime::spawn;
+
+/// The server counts its own memory against this, so replies of small cells are smaller.
+const REPLY_BYTES: u64 = 2 << 20;
+const READ_TYPE_STREAM: i32 = 1;
+
+pub struct TableScan {
+    client: Arc<Client>,
+    table: TableName,
+    cursor: Cursor,
+}
+
+impl TableScan {
+    pub fn open(client: Arc<Client>, table: &TableName, scan: &Scan) -> Result<TableScan> {
+        let region = client.locate(table, &scan.range.start)?;
+        let raw = proto::NameBytesPair { name: "_raw_".into(), value: vec![0xFF] };
+        let request = proto::Scan {
+            families: scan.families.iter().map(|family| proto::Column { family: family.to_vec() }).collect(),
+            attributes: Vec::from_iter((scan.view != View::Visible).then_some(raw)),
+            start: scan.range.start.to_vec(),
+            stop: scan.range.end.to_vec(),
+            filter: (scan.view == View::Markers).then(empty_value_filter),
+            time: Some(proto::TimeRange { from: scan.time.since, to: scan.time.until }),
+            versions: scan.versions,
+            cache_blocks: false,
+            reply_bytes: REPLY_BYTES,
+            reversed: false,
+            read_type: READ_TYPE_STREAM,
+        };
+        let cursor = Cursor::new(client.pool.clone(), region, request, i32::MAX as u32, true);
+        Ok(TableScan { client, table: table.clone(), cursor })
+    }
+}
+
+impl RegionScan for TableScan {
+    fn next_page(&mut self) -> Result<Page> {
+        let page = self.cursor.next_page();
+        self.client.locations.judge(&self.table, &self.cursor.region, page)
+    }
+}
+
+pub fn last_row(client: &Client, table: &TableName, range: &KeyRange) -> Result<Option<Key>> {
+    let region = client.locate(table, &range.start)?;
+    let (start, stop) = (range.end.to_vec(), range.start.to_vec());
+    let scan = proto::Scan { start, stop, reversed: true, versions: 1, reply_bytes: 1, ..Default::default() };
+    let page = Cursor::new(client.pool.clone(), region, scan, 1, true).next_page()?;
+    Ok(page.cells.first().map(|cell| cell.row().into()))
+}
+
+fn empty_value_filter() -> proto::NameBytesPair {
+    const EQUAL: i32 = 2;
+    let class = |name, value| proto::NameBytesPair { name: format!("org.apache.hadoop.hbase.filter.{name}"), value };
+    let comparator = class("BinaryComparator", proto::BinaryComparator::default().encode_to_vec());
+    let compare = proto::CompareFilter { operator: EQUAL, comparator };
+    class("ValueFilter", proto::ValueFilter { compare }.encode_to_vec())
+}
+
+/// A scanner on a region server.
+pub struct Cursor {
+    pool: Arc<Pool>,
+    pub region: Arc<Located>,
+    /// The next request. Once the scanner is open it has the scanner's id.
+    request: proto::ScanRequest,
+}
+
+impl Cursor {
+    pub fn new(pool: Arc<Pool>, region: Arc<Located>, scan: proto::Scan, rows: u32, partial_rows: bool) -> Cursor {
+        let request = proto::ScanRequest {
+            region: Some(proto::RegionSpecifier::named(&region.name)),
+            scan: Some(scan),
+            rows,
+            handles_partials: partial_rows,
+            handles_heartbeats: partial_rows,
+            ..Default::default()
+        };
+        Cursor { pool, region, request }
+    }
+
+    pub fn next_page(&mut self) -> Result<Page> {
+        let (server, request) = (&self.region.server, &self.request.encode_to_vec());
+        let call = Call { service: Service::Client, method: "Scan", request, cells: &[], timeout: self.pool.timeout };
+        let (reply, cells) = self.pool.call::<proto::ScanResponse>(server, &call)?;
+        let cells = Batch::parse(cells).map_err(|flaw| unreachable(server, format!("a reply is garbled: {flaw}")))?;
+        let promised: u64 = reply.cells_per_result.iter().map(|&count| u64::from(count)).sum();
+        if promised != cells.iter().count() as u64 || !reply.inline_results.is_empty() {
+            return Err(unreachable(server, "a reply does not hold the cells that it announces"));
+        }
+
+        let request = &mut self.request;
+        (request.region, request.scan) = (None, None);
+        request.sequence = Some(request.sequence.map_or(0, |sequence| sequence + 1));
+        request.scanner_id = request.scanner_id.or(reply.scanner_id);
+        match (reply.more_in_region, reply.more) {
+            (Some(false), _) => {
+                request.scanner_id = None;
+                Ok(Page { cells, region_end: Some(self.region.range.end.clone()) })
+            }
+            (Some(true), None | Some(true)) if request.scanner_id.is_some() => Ok(Page { cells, region_end: None }),
+            // A scanner that was closed under us answers like this. Taking it for the end would lose rows.
+            _ => Err(Setback::error(SetbackKind::Again, format!("{server} closed the scanner early"))),
+        }
+    }
+}
+
+/// Frees the server's scanner without waiting for that. If the call fails, the lease does it.
+impl Drop for Cursor {
+    fn drop(&mut self) {
+        if let scanner_id @ Some(_) = self.request.scanner_id {
+            let (pool, region) = (self.pool.clone(), self.region.clone());
+            let close = proto::ScanRequest { scanner_id, close: true, ..Default::default() };
+            drop(spawn(move || pool.ask::<proto::Empty>(&region.server, Service::Client, "Scan", &close)));
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Checkpoints: the job of one output, and the pieces of it that are durable.
+//!
+//! A folder holds `job.json` and numbered checkpoints. Each file is created once and never changed, since not every
+//! storage can append or rename. One that a crash left unfinished fails its checksum, and its work is done again.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Running;
+use super::lock::Lock;
+use super::plan::Piece;
+use crate::format::sealed::Sealed;
+use crate::model::{Date, Fault};
+use crate::runtime::now_millis;
+use crate::storage::{Access, Location};
+
+const HEADER: &str = "job.json";
+const CHECKPOINT: &str = "checkpoint-";
+/// A live run writes at least this often, so that a run on another machine can tell that it is live.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+const DEAD_AFTER_MILLIS: i64 = 60_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Header {
+    /// When the first run began. Times such as `24h` count from it.
+    pub started: i64,
+    /// All that decides the result, in words.
+    pub job: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checkpoint {
+    /// The run that wrote it, unless that was about to end.
+    live_run: Option<String>,
+    time: i64,
+    /// Whether its pieces take the place of all earlier ones.
+    complete: bool,
+    pieces: Vec<Piece>,
+}
+
+impl Sealed for Header {
+    const FORMAT: &str = "hferry-job";
+    const VERSION: u32 = 1;
+}
+
+impl Sealed for Checkpoint {
+    const FORMAT: &str = "hferry-checkpoint";
+    const VERSION: u32 = 1;
+}
+
+/// What an earlier run left. Pieces are in key order.
+pub struct Earlier {
+    pub header: Header,
+    pub pieces: Vec<Piece>,
+}
+
+pub struct Journal {
+    folder: Location,
+    lock: Lock,
+    pieces: Mutex<Vec<Piece>>,
+    /// `None` before [`Journal::begin`] and after the last checkpoint.
+    writing: Mutex<Option<Writing>>,
+    last_number: u64,
+}
+
+struct Writing {
+    number: u64,
+    saved_pieces: usize,
+    saved_at: Instant,
+    /// The last checkpoint, if it only showed that we are alive.
+    heartbeat: Option<Location>,
+}
+
+impl Journal {
+    /// Locks the output. Without a `folder`, checkpoints go to the checkpoint directory.
+    pub fn open(output: &str, folder: Option<Location>, running: &Running) -> Result<(Journal, Option<Earlier>)> {
+        let name = format!("{:016x}", xxh3_64(output.as_bytes()));
+        let lock =
+            Lock::take(&running.checkpoint_dir, &name).context("cannot keep checkpoints: set --checkpoint-dir")?;
+        let Some(lock) = lock else { bail!("another hferry is running and writes to {output}: wait for it to end") };
+        let folder = folder.map_or_else(|| Location::local(&running.checkpoint_dir.join(name)), Ok)?;
+        let mut journal = Journal { folder, lock, pieces: Mutex::default(), writing: Mutex::default(), last_number: 0 };
+        let earlier = journal.read(output)?;
+        Ok((journal, earlier.filter(|_| running.resume)))
+    }
+
+    fn read(&mut self, output: &str) -> Result<Option<Earlier>> {
+        let Some(header) = load_whole::<Header>(&self.folder.join(HEADER))? else { return Ok(None) };
+        let (mut pieces, mut live) = (Vec::new(), None);
+        for entry in self.folder.list()? {
+            let Some(number) = entry.name.strip_prefix(CHECKPOINT).and_then(|number| number.parse().ok()) else {
+                continue;
+            };
+            self.last_number = number;
+            let Some(checkpoint) = load_whole::<Checkpoint>(&self.folder.join(&entry.name))? else { continue };
+            if checkpoint.complete {
+                pieces.clear();
+            }
+            pieces.extend(checkpoint.pieces);
+            live = checkpoint.live_run.map(|run| (run, checkpoint.time));
+        }
+        if let Some((run, time)) = live
+            && run != self.lock.holder()
+            && now_millis() < time.saturating_add(DEAD_AFTER_MILLIS)
+        {
+            bail!("another hferry ({run:?}) was running and writing to {output} at {}: wait a minute", Date(time));
+        }
+        pieces.sort_by(|a, b| a.range.start.cmp(&b.range.start));
+        Ok(Some(Earlier { header, pieces }))
+    }
+
+    /// The unfinished jobs in the checkpoint directory.
+    pub fn others(running: &Running) -> Result<Vec<Header>> {
+        let folder = Location::local(&running.checkpoint_dir)?;
+        let entries = folder.list()?.into_iter().filter(|entry| entry.is_folder);
+        entries.filter_map(|entry| load_whole(&folder.join(&entry.name).join(HEADER)).transpose()).collect()
+    }
+
+    /// Starts afresh with a header, or goes on with those of an earlier run's pieces that still hold.
+    pub fn begin(&self, header: Option<&Header>, pieces: Vec<Piece>) -> Result<()> {
+        if let Some(header) = header {
+            self.folder.remove()?;
+            self.folder.create_folder(Access::Private)?;
+            header.save(&self.folder.join(HEADER))?;
+        }
+        self.adopt(pieces);
+        let number = self.last_number;
+        *self.writing.lock() = Some(Writing { number, saved_pieces: 0, saved_at: Instant::now(), heartbeat: None });
+        self.save(true, true)
+    }
+
+    /// Takes pieces without ever writing them.
+    pub fn adopt(&self, pieces: Vec<Piece>) {
+        *self.pieces.lock() = pieces;
+    }
+
+    pub fn record(&self, piece: Piece) {
+        self.pieces.lock().push(piece);
+    }
+
+    /// Writes a checkpoint if there is news, or if a sign of life is due.
+    pub fn tick(&self) -> Result<()> {
+        let pieces = self.pieces.lock().len();
+        let is_due = |writing: &Writing| writing.saved_pieces < pieces || writing.saved_at.elapsed() >= HEARTBEAT;
+        let due = self.writing.lock().as_ref().is_some_and(is_due);
+        if due { self.save(false, true) } else { Ok(()) }
+    }
+
+    /// Writes the last checkpoint of a run that did not finish. Returns whether there is anything to resume.
+    pub fn suspend(&self) -> bool {
+        if let Err(error) = self.save(false, false) {
+            tracing::warn!("{error:#}; a resume goes on from the checkpoint before");
+        }
+        self.writing.lock().take().is_some()
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        *self.writing.lock() = None;
+        self.folder.remove()
+    }
+
+    /// In key order.
+    pub fn pieces(&self) -> Vec<Piece> {
+        let mut pieces = self.pieces.lock().clone();
+        pieces.sort_by(|a, b| a.range.start.cmp(&b.range.start));
+        pieces
+    }
+
+    fn save(&self, complete: bool, live: bool) -> Result<()> {
+        let mut writing = self.writing.lock();
+        let Some(writing) = &mut *writing else { return Ok(()) };
+        let pieces = self.pieces.lock()[writing.saved_pieces..].to_vec();
+        let checkpoint =
+            Checkpoint { live_run: live.then(|| self.lock.holder()), time: now_millis(), complete, pieces };
+        writing.number += 1;
+        let location = self.folder.join(&format!("{CHECKPOINT}{:010}", writing.number));
+        checkpoint.save(&location)?;
+        writing.saved_pieces += checkpoint.pieces.len();
+        writing.saved_at = Instant::now();
+        let heartbeat = (checkpoint.pieces.is_empty() && !complete).then_some(location);
+        std::mem::replace(&mut writing.heartbeat, heartbeat).map_or(Ok(()), |outdated| outdated.remove())
+    }
+}
+
+impl Header {
+    /// Refuses to resume another job than the one that was begun.
+    pub fn check_same(&self, job: &BTreeMap<String, String>) -> Result<()> {
+        let names: std::collections::BTreeSet<_> = self.job.keys().chain(job.keys()).collect();
+        let shown =
+            |value: Option<&String>| value.map_or("not given".into(), |value| value.replace(char::is_control, "?"));
+        let differing = names.into_iter().filter(|name| self.job.get(*name) != job.get(*name));
+        let differences: Vec<_> = differing
+            .map(|name| format!("{name} was {}, and is now {}", shown(self.job.get(name)), shown(job.get(name))))
+            .collect();
+        if differences.is_empty() {
+            return Ok(());
+        }
+        Err(usage!(
+            "this is not the job that was begun: {}. Run that one, or start anew without --resume",
+            differences.join("; ")
+        ))
+    }
+}
+
+/// `None` for a file that is absent, or that a crash left unfinished.
+pub fn load_whole<T: Sealed>(location: &Location) -> Result<Option<T>> {
+    if location.stat()?.is_none() {
+        return Ok(None);
+    }
+    match T::load(location) {
+        Err(error) if matches!(Fault::of(&error), Some(Fault::Damaged(_))) => Ok(None),
+        loaded => loaded.map(Some),
+    }
+}

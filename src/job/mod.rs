@@ -1,0 +1,41 @@
+//! Plans and runs jobs. This is the library's public face.
+
+mod destination;
+mod inspect;
+mod journal;
+mod lock;
+mod loss;
+mod new_table;
+mod plan;
+mod report;
+mod run;
+mod session;
+mod setting;
+mod spec;
+mod to_export;
+mod to_table;
+mod transfer;
+
+use std::time::Instant;
+
+pub use inspect::{Inspection, inspect, read_cells};
+pub use report::{Planned, Report, TableReport};
+pub use session::Control;
+use session::Session;
+pub use setting::Setting;
+pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
+
+/// Runs a job to its end. If the report has no errors, every selected cell has arrived.
+pub fn run(job: &Job, control: &Control) -> Report {
+    let began = Instant::now();
+    let table = |transfer: &Transfer| TableReport {
+        source: transfer.input.to_string(),
+        target: transfer.output.to_string(),
+        ..Default::default()
+    };
+    let mut report = Report { tables: job.transfers.iter().map(table).collect(), ..Default::default() };
+    report.error =
+        Session::new(&job.running, control).and_then(|session| transfer::execute(job, &session, &mut report)).err();
+    report.elapsed = began.elapsed();
+    report
+}

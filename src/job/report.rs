@@ -1,0 +1,53 @@
+//! How a job went.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::model::Tally;
+use crate::runtime::Notes;
+
+#[derive(Default)]
+pub struct Report {
+    pub tables: Vec<TableReport>,
+    pub elapsed: Duration,
+    /// A failure of the job as a whole.
+    pub error: Option<anyhow::Error>,
+    /// Whether the job left checkpoints.
+    pub can_resume: bool,
+}
+
+#[derive(Default)]
+pub struct TableReport {
+    pub source: String,
+    pub target: String,
+    /// What was moved, if the table is done.
+    pub tally: Option<Tally>,
+    /// What would be moved, after a dry run.
+    pub plan: Option<Planned>,
+    pub notes: Notes,
+    pub error: Option<anyhow::Error>,
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct Planned {
+    pub ranges: usize,
+    /// An estimate.
+    pub bytes: u64,
+}
+
+impl Report {
+    /// The job's own first. There is none only if every selected cell arrived.
+    pub fn errors(&self) -> impl Iterator<Item = &anyhow::Error> {
+        self.error.iter().chain(self.tables.iter().filter_map(|table| table.error.as_ref()))
+    }
+}
+
+impl TableReport {
+    pub(super) fn end(&mut self, end: Result<Tally>) {
+        match end {
+            Ok(tally) => self.tally = Some(tally),
+            Err(error) => self.error = Some(error.context(format!("{} to {}", self.source, self.target))),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What the steps of one run share: its resources and its clusters.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::{Input, Running, Wanted};
+use crate::cluster::{self, Cluster, Patience};
+use crate::config::Site;
+use crate::model::{Date, Selection, TimeRange};
+use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
+use crate::source::{Reading, Source, TableSource, open_files};
+
+/// Leaves most of a region server's 30 handlers to the applications.
+const CALLS_PER_SERVER: usize = 4;
+/// As milliseconds these are all in January 1970; as seconds, from 2001 to 2286.
+const LOOKS_LIKE_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+const LOOKS_LIKE_A_DATE: std::ops::Range<i64> = 20_000_101..21_000_101;
+
+/// The caller's handles on a running job.
+#[derive(Clone, Default)]
+pub struct Control {
+    pub stop: Stop,
+    pub progress: Progress,
+}
+
+pub struct Session {
+    pub resources: Resources,
+    pub patience: Patience,
+    calls_per_server: usize,
+    /// By address and user.
+    clusters: Mutex<HashMap<(String, String), Arc<dyn Cluster>>>,
+}
+
+impl Session {
+    pub fn new(running: &Running, control: &Control) -> Result<Session> {
+        Ok(Session {
+            resources: Resources::new(&running.limits, control.stop.clone(), control.progress.clone())?,
+            patience: Patience::new(running.retry_for, control.stop.clone()),
+            calls_per_server: running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER),
+            clusters: Mutex::default(),
+        })
+    }
+
+    pub fn cluster(&self, site: &Site) -> Result<Arc<dyn Cluster>> {
+        let (mut clusters, key) = (self.clusters.lock(), (site.registry()?.to_string(), site.user.clone()));
+        let connect = || cluster::connect(site, self.patience.clone(), self.calls_per_server);
+        let cluster = clusters.get(&key).cloned().map_or_else(connect, Ok)?;
+        Ok(clusters.entry(key).or_insert(cluster).clone())
+    }
+
+    pub fn reading(&self, selection: Selection, allow_loss: bool, notes: &Notes) -> Reading {
+        Reading { selection, resources: self.resources.clone(), notes: notes.clone(), allow_loss, now: now_millis() }
+    }
+
+    pub fn open(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {
+        match input {
+            Input::Table(table) => TableSource::open(self.cluster(&table.site)?, &table.name, reading),
+            Input::Files(paths) => open_files(paths, reading),
+        }
+    }
+}
+
+impl Wanted {
+    /// Fixes the times, and says how they were understood.
+    pub fn resolve(&self, started: i64, notes: &Notes) -> Result<Selection> {
+        let mut selection = self.selection.clone();
+        let TimeRange { since, until } = &mut selection.time;
+        let bounds = [("--since", "from", self.since, since), ("--until", "before", self.until, until)];
+        let mut window = Vec::new();
+        for (option, word, moment, bound) in bounds {
+            let Some(moment) = moment else { continue };
+            *bound = moment.millis(started);
+            window.push(format!("{word} {} ({bound})", Date(*bound)));
+            if LOOKS_LIKE_SECONDS.contains(bound) {
+                let meant = Date(*bound * 1000);
+                notes.add(format!("{option} {bound} looks like seconds, but is milliseconds: for {meant} add 000"));
+            } else if LOOKS_LIKE_A_DATE.contains(bound) {
+                notes
+                    .add(format!("{option} {bound} looks like a date, but is milliseconds: write a date with hyphens"));
+            }
+        }
+        if !window.is_empty() {
+            notes.add(format!("time window: {}", window.join(", ")));
+        }
+        if selection.time.since > selection.time.until {
+            return Err(usage!("the time window ends before it begins: {}", window.join(", ")));
+        }
+        Ok(selection)
+    }
+}

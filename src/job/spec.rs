@@ -1,0 +1,130 @@
+//! A job as its caller describes it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Setting;
+use crate::config::Site;
+use crate::format::codec::Codec;
+use crate::model::{Selection, TableName};
+use crate::runtime::Limits;
+use crate::source::Reshape;
+use crate::storage::Location;
+
+/// Moves cells from inputs to outputs. All transfers share one plan and one set of workers.
+#[derive(Clone, Default)]
+pub struct Job {
+    pub transfers: Vec<Transfer>,
+    pub wanted: Wanted,
+    pub reshape: Reshape,
+    pub policy: Policy,
+    pub running: Running,
+}
+
+#[derive(Clone)]
+pub struct Transfer {
+    pub input: Input,
+    pub output: Output,
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub site: Arc<Site>,
+    pub name: TableName,
+}
+
+#[derive(Clone)]
+pub enum Input {
+    Table(Table),
+    /// Exports or SequenceFiles.
+    Files(Vec<Location>),
+}
+
+#[derive(Clone)]
+pub enum Output {
+    Export { folder: Location, codec: Option<Codec> },
+    Table(Table),
+}
+
+/// A selection whose times may depend on when the job first started.
+#[derive(Clone, Default)]
+pub struct Wanted {
+    pub selection: Selection,
+    pub since: Option<Moment>,
+    pub until: Option<Moment>,
+}
+
+/// In milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    At(i64),
+    Ago(i64),
+}
+
+/// What the operator allows and asks for at the output.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub allow_loss: bool,
+    /// The target's newer markers and versions may hide what is written.
+    pub merge: bool,
+    /// An absent table may be created from the data when the input has no schema.
+    pub create: bool,
+    pub keep_replication: bool,
+    /// For a table that the job creates.
+    pub settings: Vec<Setting>,
+}
+
+/// How a job runs. None of it changes the result, so a resume may differ in it.
+#[derive(Clone)]
+pub struct Running {
+    pub limits: Limits,
+    pub retry_for: Duration,
+    /// For locks, and for the checkpoints of jobs that write to a table.
+    pub checkpoint_dir: PathBuf,
+    pub resume: bool,
+    pub dry_run: bool,
+}
+
+impl Default for Running {
+    fn default() -> Running {
+        // Unlike /tmp, this one is on a disk and outlives a reboot.
+        let temp_dir =
+            std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()).map_or("/var/tmp".into(), PathBuf::from);
+        Running {
+            checkpoint_dir: temp_dir.join(format!("hferry-{}", rustix::process::geteuid().as_raw())),
+            limits: Limits { temp_dir, ..Default::default() },
+            retry_for: Duration::from_secs(600),
+            resume: false,
+            dry_run: false,
+        }
+    }
+}
+
+impl Moment {
+    pub fn millis(self, started: i64) -> i64 {
+        match self {
+            Moment::At(millis) => millis,
+            Moment::Ago(millis) => started.saturating_sub(millis).max(0),
+        }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Input::Table(table) => table.name.fmt(f),
+            Input::Files(paths) => paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Output::Export { folder, .. } => folder.fmt(f),
+            Output::Table(table) => table.name.fmt(f),
+        }
+    }
+}

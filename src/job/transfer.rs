@@ -1,0 +1,204 @@
+//! The course of a job: open, check, begin, move, finish.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use super::destination::{Destination, Route, Work};
+use super::journal::{Earlier, Header, Journal};
+use super::plan::{Ground, Piece, Unit};
+use super::run::{Lane, run_lanes};
+use super::to_export::ToExport;
+use super::to_table::ToTable;
+use super::{Job, Output, Planned, Report, Session, Transfer};
+use crate::model::{Selection, Tally};
+use crate::runtime::{Notes, now_millis};
+use crate::source::Description;
+
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A transfer whose two ends are open.
+struct Opened<'a> {
+    work: Work<'a>,
+    destination: Box<dyn Destination>,
+    journal: Journal,
+    /// What earlier runs have done.
+    done: Vec<Piece>,
+    needs_checkpoints: bool,
+}
+
+/// An error is one that concerns the whole job. That of a single table is in its report.
+pub fn execute(job: &Job, session: &Session, report: &mut Report) -> Result<()> {
+    let resources = &session.resources;
+    let transfers: Vec<_> = job.transfers.iter().zip(report.tables.iter().map(|table| &table.notes)).collect();
+    let mut opened = resources.each(&transfers, |(transfer, notes)| Opened::new(job, transfer, session, notes))?;
+    for (opened, report) in opened.iter_mut().zip(&mut report.tables) {
+        let units = opened.units(0, None);
+        opened.destination.check(&opened.work, &units)?;
+        let bytes = units.iter().map(|unit| unit.bytes - 1).fold(0, u64::saturating_add);
+        report.plan = job.running.dry_run.then_some(Planned { ranges: units.len(), bytes });
+    }
+    if job.running.dry_run {
+        return Ok(());
+    }
+
+    let ends = with_checkpoints(&opened, session, || {
+        let routes = resources.each(&opened, Opened::begin)?;
+        session.patience.job_started();
+        let moved = move_cells(&opened, &routes, session);
+        let finish =
+            |((opened, route), moved): ((&Opened, &Route), Result<()>)| moved.and_then(|()| opened.finish(route));
+        Ok(opened.iter().zip(&routes).zip(moved).map(finish).collect::<Vec<_>>())
+    });
+    // Checkpoints stay until every table is done, so that a resume skips those that are.
+    let all_done = ends.as_ref().is_ok_and(|ends| ends.iter().all(Result::is_ok));
+    if !all_done {
+        report.can_resume = opened.iter().filter(|opened| opened.journal.suspend()).count() > 0;
+    }
+    for (end, report) in ends?.into_iter().zip(&mut report.tables) {
+        report.end(end);
+    }
+    if all_done {
+        resources.each(&opened, |opened| opened.journal.remove().and_then(|()| opened.destination.seal()))?;
+    }
+    Ok(())
+}
+
+fn move_cells(opened: &[Opened], routes: &[Route], session: &Session) -> Vec<Result<()>> {
+    let recorders: Vec<_> = opened.iter().map(|opened| |piece| opened.journal.record(piece)).collect();
+    let lanes = routes.iter().zip(&recorders).map(|(route, done)| Lane::new(&*route.source, &*route.target, done));
+    let units =
+        opened.iter().zip(routes).enumerate().flat_map(|(table, (opened, route))| opened.units(table, Some(route)));
+    run_lanes("moving", lanes.collect(), units.collect(), &session.resources)
+}
+
+/// Writes checkpoints beside the work. If one cannot be written, the work is stopped and that is the error.
+fn with_checkpoints<T>(opened: &[Opened], session: &Session, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (working, ended) = channel::<()>();
+    let failure = &Mutex::new(Ok(()));
+    let result = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(CHECKPOINT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if let Err(error) = opened.iter().try_for_each(|opened| opened.journal.tick()) {
+                    *failure.lock() = Err(error);
+                    return session.resources.stop.raise();
+                }
+            }
+        });
+        let _working = working;
+        work()
+    });
+    std::mem::replace(&mut *failure.lock(), Ok(())).and(result)
+}
+
+impl<'a> Opened<'a> {
+    fn new(job: &'a Job, transfer: &Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
+        let destination: Box<dyn Destination> = match &transfer.output {
+            Output::Export { folder, codec } => Box::new(ToExport::new(folder.clone(), *codec)),
+            Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
+        };
+        let (journal, earlier) = Journal::open(&destination.identity(), destination.journal_folder(), &job.running)?;
+        let finished = if job.running.resume { destination.finished_earlier()? } else { None };
+        let needs_checkpoints = finished.is_none();
+        let earlier = finished.or(earlier);
+
+        let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
+        let reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
+        let source = job.reshape.apply(session.open(&transfer.input, &reading)?, &reading)?;
+        let header = Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
+        let work = Work { job, session, reading, source, header, is_resumed: earlier.is_some() };
+        let done = work.take_over(earlier, &*destination)?;
+        Ok(Opened { work, destination, journal, done, needs_checkpoints })
+    }
+
+    fn units(&self, table: usize, route: Option<&Route>) -> Vec<Unit> {
+        let ground = Ground {
+            range: &self.work.reading.selection.range,
+            source: &self.work.source.description().extents,
+            target: route.map_or(&[], |route| &route.regions),
+            cut_at_source: route.is_none_or(|route| route.cut_at_source),
+            done: &self.done,
+        };
+        ground.units(table)
+    }
+
+    fn begin(&self) -> Result<Route> {
+        match self.needs_checkpoints {
+            true => self.journal.begin(Some(&self.work.header).filter(|_| !self.work.is_resumed), self.done.clone())?,
+            false => self.journal.adopt(self.done.clone()),
+        }
+        self.destination.begin(&self.work, &self.done).inspect_err(|_| {
+            // Nothing was moved, so the corrected command should not have to be the same job.
+            if !self.work.is_resumed {
+                let _ = self.journal.remove();
+            }
+        })
+    }
+
+    fn finish(&self, route: &Route) -> Result<Tally> {
+        let (work, pieces) = (&self.work, self.journal.pieces());
+        let chain = work.reading.selection.range.check_chain(pieces.iter().map(|piece| &piece.range));
+        chain.context("the finished ranges do not chain")?;
+        let tally = Tally::sum(pieces.iter().map(|piece| &piece.tally));
+        let description = route.source.description();
+        description.check_complete(&tally)?;
+        self.destination.finish(work, pieces)?;
+        if tally.cells == 0 {
+            work.notes().add("nothing was selected");
+        } else if description.is_live {
+            work.notes().add("a scan is no point in time: each region was read as it stood when its turn came");
+        }
+        Ok(tally)
+    }
+}
+
+impl Work<'_> {
+    /// The pieces of an earlier run of the same job that need not be done again.
+    fn take_over(&self, earlier: Option<Earlier>, destination: &dyn Destination) -> Result<Vec<Piece>> {
+        let Some(Earlier { header, pieces }) = earlier else {
+            if self.job.running.resume {
+                // Checkpoints are found by their output, so a mistyped output would otherwise start anew.
+                let same_input = |other: &&Header| other.job.get(INPUT) == self.header.job.get(INPUT);
+                let others = Journal::others(&self.job.running)?;
+                let elsewhere = others.iter().filter(|_| destination.journal_folder().is_none()).find(same_input);
+                elsewhere.map_or(Ok(()), |other| other.check_same(&self.header.job))?;
+                self.notes().add("there was no checkpoint to resume from, so the job began anew");
+            }
+            return Ok(Vec::new());
+        };
+        header.check_same(&self.header.job)?;
+        let pieces = destination.still_holds(self, pieces)?;
+        let cells: u64 = pieces.iter().map(|piece| piece.tally.cells).sum();
+        self.notes().add(format!("resumed the job of {}, with {cells} cells done", crate::model::Date(header.started)));
+        Ok(pieces)
+    }
+}
+
+const INPUT: &str = "the input";
+
+/// All that decides a transfer's result, under the names by which the operator knows it.
+fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Destination) -> BTreeMap<String, String> {
+    let list = |items: Vec<String>| Some(items.join(", ")).filter(|list| !list.is_empty());
+    let flag = |given: bool| given.then(|| "given".to_owned());
+    let unless = |value: i64, default: i64| (value != default).then(|| value.to_string());
+    let all = Selection::default();
+    let words = [
+        (INPUT, Some(source.identity.clone())),
+        ("the output", Some(to.identity())),
+        ("the row range", Some(selection.range.to_string())),
+        ("--row-regex", selection.row_regex.as_ref().map(ToString::to_string)),
+        ("--family", list(selection.families.iter().map(ToString::to_string).collect())),
+        ("--versions", unless(selection.versions.into(), all.versions.into())),
+        ("--since", unless(selection.time.since, all.time.since)),
+        ("--until", unless(selection.time.until, all.time.until)),
+        ("--raw", flag(selection.raw)),
+        ("--no-deletes", flag(selection.no_deletes)),
+        ("--rename-family", list(job.reshape.renames.iter().map(|(old, new)| format!("{old}:{new}")).collect())),
+        ("--drop-tags", flag(job.reshape.drop_tags)),
+    ];
+    let words = words.into_iter().chain(to.options());
+    words.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}

@@ -1,0 +1,104 @@
+//! Leaves out the deleted cells that would cost a live one its place.
+//!
+//! A family that keeps deleted cells counts them as versions when it flushes. Written into one memstore, a deleted put
+//! can so push out an older put that readers of the source still see. Under NEW_VERSION_BEHAVIOR it is worse: a put
+//! that arrives after its marker is live again, so no deleted cell may be written at all.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::{Batch, BatchBuilder, Batches, Cell, Fate, Key, Retention, Tracker};
+
+/// Families that are not listed pass unchanged.
+pub fn trim(mut cells: Batches, families: BTreeMap<Key, Retention>, now: i64) -> Batches {
+    if families.is_empty() {
+        return cells;
+    }
+    let mut trim = Trim { families, now, tracker: Tracker::new(now), held: Vec::new(), deleted: VecDeque::new() };
+    Box::new(std::iter::from_fn(move || {
+        let mut kept = BatchBuilder::default();
+        match cells.next() {
+            Some(Ok(batch)) => batch.iter().for_each(|cell| trim.next(cell, &mut kept)),
+            None if !trim.held.is_empty() => trim.release(&mut kept),
+            ended => return ended,
+        }
+        Some(Ok(kept.finish()))
+    }))
+}
+
+struct Trim {
+    families: BTreeMap<Key, Retention>,
+    now: i64,
+    tracker: Tracker,
+    /// The current column from its first deleted version on, a cell in each batch. One that is left out is emptied.
+    held: Vec<Batch>,
+    /// Where the deleted versions that are still wanted lie in `held`, newest first.
+    deleted: VecDeque<usize>,
+}
+
+impl Trim {
+    fn next(&mut self, cell: Cell, kept: &mut BatchBuilder) {
+        let key = cell.key();
+        if self.held.iter().rev().find_map(Batch::first).is_some_and(|held| held.key().column() != key.column()) {
+            self.release(kept);
+        }
+        let Some(retention) = self.families.get(key.family()) else { return kept.push(cell) };
+        let limit = retention.rank_limit(key.timestamp(), self.now);
+        let has_limit = retention.versions < Retention::ALL_VERSIONS || retention.min_versions > 0;
+        match self.tracker.next(cell) {
+            Fate::Deleted { .. } if retention.new_version_behavior => return,
+            // The target would drop it at its first flush, and holding it would let one column fill the memory.
+            Fate::Deleted { alone: true } if self.deleted.len() >= retention.versions as usize => return,
+            Fate::Deleted { alone: true } if has_limit => self.deleted.push_back(self.held.len()),
+            Fate::Live { rank } if rank <= limit => {
+                let surplus = self.deleted.len().saturating_sub((limit - rank) as usize);
+                self.deleted.drain(..surplus).for_each(|at| self.held[at] = Batch::default());
+            }
+            // No older cell is live.
+            Fate::Live { .. } | Fate::Deleted { alone: false } => self.deleted.clear(),
+            _ => {}
+        }
+        if self.deleted.is_empty() {
+            self.release(kept);
+            kept.push(cell);
+        } else {
+            let mut one = BatchBuilder::default();
+            one.push(cell);
+            self.held.push(one.finish());
+        }
+    }
+
+    fn release(&mut self, kept: &mut BatchBuilder) {
+        self.held.drain(..).for_each(|cell| kept.extend(&cell));
+        self.deleted.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::{lines, stream};
+
+    const COLUMN: [&str; 6] =
+        ["r f:q 30 Delete", "r f:q 30 Put c", "r f:q 20 Delete", "r f:q 20 Put b", "r f:q 10 Put a", "s f:q 1 Put"];
+
+    fn left_out(retention: Retention) -> Vec<&'static str> {
+        let kept = lines(trim(stream(&COLUMN), [("f".into(), retention)].into(), 1000));
+        assert_eq!(kept, COLUMN.into_iter().filter(|line| kept.iter().any(|kept| kept == line)).collect::<Vec<_>>());
+        COLUMN.into_iter().filter(|line| !kept.iter().any(|kept| kept == line)).collect()
+    }
+
+    #[test]
+    fn deleted_versions_make_room_for_live_ones() {
+        let versions = |versions| Retention { versions, keeps_deleted: true, ..Retention::UNKNOWN };
+        assert_eq!(left_out(versions(3)), [""; 0]);
+        assert_eq!(left_out(versions(2)), ["r f:q 30 Put c"]);
+        assert_eq!(left_out(versions(1)), ["r f:q 30 Put c", "r f:q 20 Put b"]);
+        assert_eq!(left_out(Retention { min_versions: 2, ttl_millis: Some(1), ..versions(5) }), ["r f:q 30 Put c"]);
+    }
+
+    #[test]
+    fn new_version_behavior_gets_no_deleted_cell() {
+        let retention = Retention { new_version_behavior: true, ..Retention::UNKNOWN };
+        assert_eq!(left_out(retention), ["r f:q 30 Put c", "r f:q 20 Put b"]);
+    }
+}

@@ -1,0 +1,67 @@
+//! A table, written by mutations.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Receipt, Sink, Target};
+use crate::cluster::{Cluster, WriteOptions};
+use crate::model::{Batch, Key, KeyRange, TableName};
+use crate::runtime::{Budget, Reservation, Task, spawn};
+
+/// Enough to keep a server busy while the next batch is read. The cluster client has the cap for each server.
+const WRITES_BEHIND: usize = 2;
+
+#[derive(Clone)]
+pub struct TableTarget {
+    pub cluster: Arc<dyn Cluster>,
+    pub table: TableName,
+    pub options: WriteOptions,
+    pub budget: Budget,
+}
+
+impl Target for TableTarget {
+    fn open(&self, _: usize, _: &KeyRange) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(TableSink { target: self, in_flight: VecDeque::new(), first_row: None }))
+    }
+}
+
+struct TableSink<'a> {
+    target: &'a TableTarget,
+    in_flight: VecDeque<(Task<Result<()>>, Reservation)>,
+    first_row: Option<Key>,
+}
+
+impl TableSink<'_> {
+    fn wait_until_at_most(&mut self, writes: usize) -> Result<()> {
+        while let Some((task, _reservation)) =
+            self.in_flight.len().checked_sub(writes + 1).and_then(|_| self.in_flight.pop_front())
+        {
+            task.join()?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for TableSink<'_> {
+    fn write(&mut self, batch: Batch) -> Result<()> {
+        let Some(first) = batch.first() else { return Ok(()) };
+        self.first_row.get_or_insert_with(|| first.row().into());
+        self.wait_until_at_most(WRITES_BEHIND - 1)?;
+        // A marker must land before the cells that it hides. Were they flushed without it, they would count as
+        // versions and push out a live one.
+        let may_be_overtaken = !batch.iter().any(|cell| cell.is_marker());
+        let reservation = self.target.budget.try_reserve(batch.bytes().len()).filter(|_| may_be_overtaken);
+        let TableTarget { cluster, table, options, .. } = self.target.clone();
+        let write = move || cluster.write(&table, &batch, &options);
+        let Some(reservation) = reservation else { return write() };
+        self.in_flight.push_back((spawn(write), reservation));
+        Ok(())
+    }
+
+    fn commit(mut self: Box<Self>, _: &KeyRange) -> Result<Receipt> {
+        self.wait_until_at_most(0)?;
+        Ok(self.first_row.map_or(Receipt::Nothing, |first_row| Receipt::Written { first_row }))
+    }
+}

@@ -1,0 +1,86 @@
+//! Tells what kind of input some paths are, and whether it looks whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::export::{Export, ExportSource};
+use super::{Reading, Source, stock};
+use crate::format::manifest::{INDEX_FOLDER, MANIFEST, SUCCESS, TEMPORARY};
+use crate::format::part::PartReader;
+use crate::storage::{Entry, Location};
+
+/// Takes one export of ours, or any number of stock exports and single SequenceFiles.
+pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
+    let (mut exports, mut files) = (Vec::new(), Vec::new());
+    for path in paths {
+        match path.stat()? {
+            None => bail!("{path} does not exist"),
+            Some(entry) if !entry.is_folder => files.push((path.clone(), entry)),
+            Some(_) if path.join(MANIFEST).stat()?.is_some() => exports.push(Export::open(path)?),
+            Some(_) => files.extend(list_stock_export(path, reading)?),
+        }
+    }
+    let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
+    match exports.pop() {
+        None => stock::open(name, &files, reading),
+        Some(export) if paths.len() == 1 => Ok(Arc::new(ExportSource::open(export, reading)?)),
+        Some(export) => Err(usage!("{} has a manifest of its own, so it cannot be read with others", export.folder)),
+    }
+}
+
+fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Location, Entry)>> {
+    let (hidden, entries): (Vec<_>, Vec<_>) =
+        folder.list()?.into_iter().partition(|entry| entry.name.starts_with(['_', '.']));
+    let has = |name| hidden.iter().any(|entry| entry.name == name);
+    if let Some(inner) = entries.iter().find(|entry| entry.is_folder) {
+        bail!("{folder} holds the folder {:?}: name the export's own folder, the one with the parts", inner.name);
+    }
+    let is_ours = |first: &Entry| PartReader::open(folder.join(&first.name).open()?).map(|part| part.is_ours());
+    let doubt = if has(TEMPORARY) {
+        Some(format!("it still has {TEMPORARY}, so the job that wrote it did not finish"))
+    } else if has(INDEX_FOLDER) || entries.first().map_or(Ok(false), is_ours)? {
+        Some(format!("hferry wrote it, but its {MANIFEST} is missing"))
+    } else {
+        numbering_gap(entries.iter().map(|entry| &*entry.name)).map(|name| format!("{name:?} is missing"))
+    };
+    match doubt {
+        Some(doubt) if reading.allow_loss => reading.notes.add(format!("{folder} may not be whole: {doubt}")),
+        Some(doubt) => {
+            return Err(damaged!(
+                "the export in {folder} is unfinished or incomplete: {doubt}. Finish it or copy it again; \
+                 --allow-loss takes what is there"
+            ));
+        }
+        None if entries.is_empty() && !has(SUCCESS) => bail!("{folder} holds no export: it has no files"),
+        None => {}
+    }
+    Ok(entries.into_iter().map(|entry| (folder.join(&entry.name), entry)).collect())
+}
+
+/// The first name that is missing from a series such as `part-m-00000`, `part-m-00001`.
+fn numbering_gap<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut series = BTreeMap::<_, Vec<u64>>::new();
+    for (stem, digits) in names.filter_map(|name| name.rsplit_once('-')) {
+        let is_task = stem == "part" || stem.ends_with("-m") || stem.ends_with("-r");
+        series.entry(stem).or_default().extend(digits.parse::<u64>().ok().filter(|_| is_task && digits.len() >= 5));
+    }
+    series.into_iter().find_map(|(stem, mut numbers)| {
+        numbers.sort_unstable();
+        (0..).zip(numbers).find(|(wanted, found)| wanted != found).map(|(wanted, _)| format!("{stem}-{wanted:05}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_is_named() {
+        let gap = |names: &[&'static str]| numbering_gap(names.iter().copied());
+        assert_eq!(gap(&["part-m-00000", "part-m-00001", "orders-20240101", "notes"]), None);
+        assert_eq!(gap(&["part-m-00000", "part-m-00002"]).unwrap(), "part-m-00001");
+        assert_eq!(gap(&["daily-r-00001"]).unwrap(), "daily-r-00000");
+    }
+}
