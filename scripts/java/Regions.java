@@ -15,6 +15,7 @@ class Regions {
     judge.command("split T KEY", "split the region that holds KEY there", Regions::split);
     judge.command("merge T [first=N]", "merge region N, counted from 0, with the next", Regions::merge);
     judge.command("move T", "reopen every region, on another server if there is one", Regions::move);
+    judge.command("clump T", "give each server one run of neighbouring regions", Regions::clump);
   }
 
   /** The table's primary regions in key order. */
@@ -62,6 +63,14 @@ class Regions {
         call.admin.runCatalogJanitor();
         Thread.sleep(500);
       }
+    }
+  }
+
+  private static void clump(Call call) throws IOException {
+    List<ServerName> servers = new ArrayList<>(call.admin.getRegionServers());
+    List<RegionInfo> regions = of(call);
+    for (int i = 0; i < regions.size(); i++) {
+      call.admin.move(regions.get(i).getEncodedNameAsBytes(), servers.get(i * servers.size() / regions.size()));
     }
   }
 

@@ -26,3 +26,14 @@ fn the_user_option_comes_before_the_environment() {
     by_variable.hferry(format!("export {table} {}", scratch.path("two"))).ok();
     assert!(!by_variable.scans().is_empty());
 }
+
+#[test]
+fn scans_start_on_both_servers_and_not_in_key_order() {
+    let (scratch, table) = (Scratch::new(), proxied().table_with("f a b c", "clump"));
+    let pause = || Fault::Delay(std::time::Duration::from_millis(500));
+    let seen = Faults::new().on("Scan", 1, pause()).on("Scan", 2, pause());
+    seen.hferry(format!("export {table} {} --jobs 2", scratch.path("out"))).ok();
+    let regions = seen.scans().into_iter().filter_map(|scan| String::from_utf8(scan.region?.name).ok());
+    let starts: Vec<_> = regions.map(|name| name.split(',').nth(1).unwrap().to_owned()).collect();
+    assert!((starts[0].as_str() < "b") != (starts[1].as_str() < "b"), "{starts:?}");
+}
