@@ -56,8 +56,8 @@ fn the_manifest_records_schema_splits_and_parts() {
 }
 
 #[test]
-fn the_sequencefile_crate_reads_the_rows() {
-    let (hbase, scratch, source) = (standalone(), Scratch::new(), fixtures::history());
+fn the_sequencefile_crate_reads_one_record_for_each_row() {
+    let (hbase, scratch, source) = (standalone(), Scratch::new(), fixtures::records());
     let mut rows = Vec::new();
     for part in parts(&hbase.export(&scratch, source)) {
         let reader = Reader::<_, Vec<u8>, Vec<u8>>::new(File::open(part).unwrap()).unwrap();

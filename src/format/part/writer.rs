@@ -9,11 +9,13 @@ use super::encode::Record;
 use super::{CLASSES, Index, MARK, Stretch};
 use crate::format::codec::Codec;
 use crate::format::sequencefile::Writer;
-use crate::model::{BATCH_BYTES, Batch};
+use crate::model::{BATCH_BYTES, Batch, BatchBuilder};
 use crate::storage::Upload;
 
 /// The bytes of cells at which a record ends, and a stretch ends with its record. So a stretch is read as one batch.
 const STRETCH_BYTES: usize = BATCH_BYTES;
+/// A row up to this size is one record wherever its batches end, as other readers of exports expect.
+const WHOLE_ROW_BYTES: usize = 64 << 10;
 
 /// Its errors do not name the file, which an upload does not know.
 pub struct PartWriter {
@@ -21,6 +23,8 @@ pub struct PartWriter {
     index: Index,
     /// The bytes of cells in the open stretch; 0 if there is none.
     filled: usize,
+    /// A copy of the last row so far, which the next batch may go on with.
+    open_row: BatchBuilder,
 }
 
 impl PartWriter {
@@ -30,19 +34,33 @@ impl PartWriter {
         let output = Summed { upload, hasher: Box::default(), length: 0 };
         let mut file = Writer::new(output, CLASSES, codec, &[MARK])?;
         let index = Index { header_checksum: file.output_mut().take_checksum(), ..Index::default() };
-        Ok(PartWriter { file, index, filled: 0 })
+        Ok(PartWriter { file, index, filled: 0, open_row: BatchBuilder::default() })
     }
 
-    /// A row that spans batches spans records.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        let mut batch = batch.clone();
+        if !self.open_row.is_empty() {
+            let rest = batch.split_while(|cell| cell.row() == self.open_row.cell_at(0).row());
+            self.open_row.extend(&rest);
+            if !batch.is_empty() || self.open_row.len() > WHOLE_ROW_BYTES {
+                self.close_row()?;
+            }
+        }
+        self.write_records(&batch, WHOLE_ROW_BYTES)
+    }
+
+    fn close_row(&mut self) -> Result<()> {
+        let row = std::mem::take(&mut self.open_row).finish();
+        self.write_records(&row, 0)
+    }
+
+    /// Leaves the last row open if it has at most `hold` bytes.
+    fn write_records(&mut self, batch: &Batch, hold: usize) -> Result<()> {
         let mut record = Record::default();
         let mut cells = batch.iter();
         let mut next = cells.next();
         while let Some(first) = next {
             let row = first.row();
-            if self.filled == 0 {
-                self.index.stretches.push(Stretch { offset: self.length(), first_row: row.into(), checksum: 0 });
-            }
             record.start(row);
             let (mut cell, mut size) = (first, 0);
             loop {
@@ -53,6 +71,14 @@ impl PartWriter {
                     Some(more) if size < STRETCH_BYTES && more.row() == row => cell = more,
                     _ => break,
                 }
+            }
+            if next.is_none() && size <= hold {
+                let end = batch.bytes().len();
+                self.open_row.extend(&batch.slice(end - size..end));
+                break;
+            }
+            if self.filled == 0 {
+                self.index.stretches.push(Stretch { offset: self.length(), first_row: row.into(), checksum: 0 });
             }
             record.write(&mut self.file)?;
             self.filled += size;
@@ -79,6 +105,7 @@ impl PartWriter {
 
     /// Returns once the file is durable.
     pub fn finish(mut self) -> Result<Index> {
+        self.close_row()?;
         self.end_stretch()?;
         let Summed { upload, length, .. } = self.file.finish()?;
         upload.commit()?;
