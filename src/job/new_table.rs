@@ -7,7 +7,7 @@ use crate::model::{FamilySchema, Key, Retention, TableName, TableSchema};
 use crate::runtime::Notes;
 use crate::source::Description;
 
-/// Settings that are about the source's cluster or its present use, by how their names begin.
+/// Settings that are about the source's cluster or its present use. A name that ends in `$` or `.` is a prefix.
 const LEFT_OUT: [(&str, &str); 6] = [
     ("coprocessor$", "a region server aborts if it cannot load the class, and observers would act on old writes again"),
     ("READONLY", "the table has to be written"),
@@ -61,9 +61,12 @@ fn schema_for(source: &Description, notes: &Notes) -> Result<TableSchema> {
 fn adapt(schema: &mut TableSchema, policy: &Policy, notes: &Notes) {
     let families = schema.families.iter_mut().map(|(name, family)| (name.clone(), &mut family.settings));
     for (family, settings) in families.chain([(Key::default(), &mut schema.settings)]) {
-        for (prefix, reason) in LEFT_OUT {
-            let matches =
-                |name: &[u8]| name.get(..prefix.len()).is_some_and(|name| name.eq_ignore_ascii_case(prefix.as_bytes()));
+        for (known, reason) in LEFT_OUT {
+            // Users' own attributes, such as a family's `owner` or a table's `OWNER_TEAM`, travel.
+            let matches = |name: &[u8]| match known.ends_with(['$', '.']) {
+                true => name.get(..known.len()).is_some_and(|name| name.eq_ignore_ascii_case(known.as_bytes())),
+                false => family.is_empty() && name == known.as_bytes(),
+            };
             for setting in
                 settings.remove_matching(matches).iter().filter(|setting| !UNREMARKABLE.contains(&setting.as_str()))
             {

@@ -14,7 +14,7 @@ fn a_created_table_has_the_sources_settings_and_splits() {
     let families = "a,VERSIONS=7,COMPRESSION=GZ,DATA_BLOCK_ENCODING=FAST_DIFF,BLOOMFILTER=ROWCOL,BLOCKSIZE=8192\
         +b,TTL=86400,MIN_VERSIONS=1,VERSIONS=2,owner=sales,conf:hbase.hstore.blockingStoreFiles=33";
     let source =
-        hbase.table(&format!(r"{families} @MAX_FILESIZE=5000000000 @DURABILITY=FSYNC_WAL @team=shop \x00 m\xFF"));
+        hbase.table(&format!(r"{families} @MAX_FILESIZE=5000000000 @DURABILITY=FSYNC_WAL @OWNER_TEAM=shop \x00 m\xFF"));
     let (imported, copied) = (unique("t"), unique("t"));
     hbase.hferry(format!("import {imported} {}", hbase.export(&scratch, &source))).ok();
     hbase.hferry(format!("copy {source} {copied}")).ok();
