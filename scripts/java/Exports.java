@@ -39,10 +39,14 @@ class Exports {
     return conf;
   }
 
+  /** A path without a scheme is local, as it is to hferry. */
+  private static Path local(String path) { return new Path(path.startsWith("/") ? "file://" + path : path); }
+
   private static void records(Call call, Records each) throws IOException {
     Configuration conf = configuration(call);
-    Path pattern = new Path(call.word(1), "part-*");
+    Path pattern = new Path(local(call.word(1)), "part-*");
     FileStatus[] parts = pattern.getFileSystem(conf).globStatus(pattern);
+    if (parts.length == 0) throw new IOException("nothing matches " + pattern);
     Arrays.sort(parts);
     for (FileStatus part : parts) {
       try (SequenceFile.Reader reader = new SequenceFile.Reader(conf, SequenceFile.Reader.file(part.getPath()),
@@ -60,7 +64,7 @@ class Exports {
   private static void recompress(Call call) throws Exception {
     Configuration conf = configuration(call);
     CompressionCodec codec = (CompressionCodec) org.apache.hadoop.util.ReflectionUtils.newInstance(Class.forName(call.word(4)), conf);
-    try (SequenceFile.Writer writer = SequenceFile.createWriter(conf, SequenceFile.Writer.file(new Path(call.word(2))),
+    try (SequenceFile.Writer writer = SequenceFile.createWriter(conf, SequenceFile.Writer.file(local(call.word(2))),
       SequenceFile.Writer.keyClass(ImmutableBytesWritable.class), SequenceFile.Writer.valueClass(Result.class),
       SequenceFile.Writer.compression(SequenceFile.CompressionType.valueOf(call.word(3)), codec))) {
       records(call, (row, result) -> writer.append((Object) row, result));

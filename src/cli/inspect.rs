@@ -68,8 +68,9 @@ fn describe(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {
             line(out, "regions", split_points.len() + 1)?;
             describe_cells(out, tally)
         }
-        Inspection::SequenceFile { key_class, value_class, layout, records, tally } => {
+        Inspection::SequenceFile { key_class, value_class, layout, codec_class, records, tally } => {
             line(out, "kind", format_args!("SequenceFile, {layout}"))?;
+            codec_class.iter().try_for_each(|class| line(out, "codec", Escaped(class.as_bytes())))?;
             line(out, "key", Escaped(key_class.as_bytes()))?;
             line(out, "value", Escaped(value_class.as_bytes()))?;
             line(out, "records", records)?;

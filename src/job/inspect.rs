@@ -25,6 +25,7 @@ pub enum Inspection {
         key_class: String,
         value_class: String,
         layout: String,
+        codec_class: Option<String>,
         records: u64,
         tally: Option<Tally>,
     },
@@ -57,6 +58,7 @@ fn inspect_file(path: &Location) -> Result<Inspection> {
     Ok(Inspection::SequenceFile {
         records: sequencefile::count_records(&file, &header)?,
         layout: header.layout.to_string(),
+        codec_class: header.codec_class,
         key_class: header.key_class,
         value_class: header.value_class,
         tally: part.map(|_| counter.finish()),

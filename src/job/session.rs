@@ -86,7 +86,7 @@ impl Wanted {
             notes.add(format!("time window: {}", window.join(", ")));
         }
         if selection.time.since > selection.time.until {
-            return Err(usage!("the time window ends before it begins: {}", window.join(", ")));
+            return Err(usage!("--until is before --since, so no cell is selected: {}", window.join(", ")));
         }
         Ok(selection)
     }

@@ -86,16 +86,18 @@ fn an_address_that_leads_nowhere_is_named_within_15_seconds() {
     let silent = silent_listener.local_addr().unwrap().to_string();
     // No DNS query can hold so long a label, so the lookup fails without leaving the machine.
     let unknown = format!("{}.invalid", "x".repeat(64));
-    let (dir, table) = (scratch.path("out"), fixtures::history());
+    let (dir, table) = (|| scratch.path(&unique("out")), fixtures::history());
     let mut cases = vec![(format!("{}:/elsewhere", hbase.address()), "/elsewhere")];
     for host in [&closed, &silent, &unknown] {
         cases.extend([(host.clone(), host.as_str()), (format!("hbase+rpc://{host}"), host.as_str())]);
     }
     let start = |line: String| hbase.hferry(line).limit(15).spawn();
     let mut runs = vec![(start(format!("copy {table} {table} --to-cluster {closed}")), closed.as_str())];
-    runs.extend(cases.into_iter().map(|(address, name)| (start(format!("export {table} {dir} -c {address}")), name)));
+    runs.extend(
+        cases.into_iter().map(|(address, name)| (start(format!("export {table} {} -c {address}", dir())), name)),
+    );
     for (run, name) in runs {
         run.wait().status(1).mentions(&[name]);
     }
-    assert!(!Path::new(&dir).exists());
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }

@@ -79,7 +79,7 @@ fn new_version_behavior() {
 #[test]
 fn new_version_behavior_with_kept_deleted_cells_reports_the_lost_history() {
     let copies = copy_history("VERSIONS=100,NEW_VERSION_BEHAVIOR=true,KEEP_DELETED_CELLS=TRUE", "");
-    assert!(copies.assert_faithful("dump").notes.contains("NEW_VERSION_BEHAVIOR"), "{}", copies.notes);
+    assert!(copies.assert_faithful("dump").notes.contains("only its live cells"), "{}", copies.notes);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn bad_arguments_are_bad_usage() {
         ("export a:b:c out", "a:b:c"),
         ("copy t u --no-such-option", "--no-such-option"),
     ] {
-        hferry(line).fails(2).mentions(&[word]);
+        standalone().hferry(line).fails(2).mentions(&[word]);
     }
 }
 

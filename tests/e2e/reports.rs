@@ -61,3 +61,24 @@ fn inspect_describes_an_export_and_a_file_without_a_cluster() {
     let file = hferry(format!("inspect {}", parts(&dir)[0])).ok();
     assert!(file.stdout.to_lowercase().contains("snappy"), "{file}");
 }
+
+/// An export that stalls twice, for longer than the time between plain progress lines.
+fn stalled_export(scratch: &Scratch) -> Hferry {
+    let stall = || Fault::Delay(std::time::Duration::from_millis(5500));
+    let (table, faults) = (proxied().table_with("f", "fill records 400 1"), Faults::new());
+    faults
+        .on("Scan", 2, stall())
+        .on("Scan", 3, stall())
+        .hferry(format!("export {table} {} --jobs 1", scratch.path("out")))
+}
+
+#[test]
+fn a_long_job_prints_plain_progress_lines() {
+    let outcome = stalled_export(&Scratch::new()).ok().mentions(&["%", "/s", "left"]);
+    assert!(!outcome.stderr.contains(['\x1b', '\r']), "{outcome}");
+}
+
+#[test]
+fn a_terminal_gets_a_bar_with_rate_and_time_left() {
+    stalled_export(&Scratch::new()).on_a_terminal().ok().prints(&["\x1b[", "░", "/s", "left"]);
+}

@@ -34,6 +34,21 @@ impl Hferry {
         self
     }
 
+    /// Runs under `script`, whose standard output is all that the terminal was sent.
+    pub fn on_a_terminal(self) -> Self {
+        let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        let line = shlex::try_join(words.map(|word| word.to_str().unwrap())).unwrap();
+        let variables = self.command.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let mut command = Command::new("script");
+        command
+            .args(["-qec", &line, "/dev/null"])
+            .env_clear()
+            .envs(variables)
+            .env("TERM", "xterm")
+            .stdin(Stdio::null());
+        Self { command, ..self }
+    }
+
     /// How long the run may take before it counts as hung.
     pub fn limit(self, seconds: u64) -> Self {
         Self { limit: Duration::from_secs(seconds), ..self }
