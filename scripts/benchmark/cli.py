@@ -19,9 +19,9 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    jobs = [*JOBS, "limits"]
-    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    lists = {"jobs": [*JOBS, "limits"], "shapes": list(SHAPES)}
+    for name, known in lists.items():
+        parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="report the median of N runs")
     parser.add_argument("--only-hferry", action="store_true", help="leave the stock tools out")
@@ -29,7 +29,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the server and its data there for the next run")
     parser.add_argument("--binary", type=Path, help="time this file instead of building one")
     parser.add_argument("--options", default="", help="more arguments for hferry, as in --options='--jobs 4'")
-    return parser.parse_args()
+    options = parser.parse_args()
+    for name, known in lists.items():
+        chosen = ",".join(getattr(options, name)).split(",")
+        if unknown := set(chosen) - set(known):
+            parser.error(f"--{name} has no {', '.join(unknown)}: choose from {', '.join(known)}")
+        setattr(options, name, chosen)
+    return options
 
 
 def build() -> Path:

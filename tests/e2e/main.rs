@@ -16,6 +16,5 @@ mod reports;
 mod samples;
 mod selection;
 mod storage;
-#[allow(dead_code, unused_imports)]
 mod support;
 mod targets;
