@@ -11,6 +11,8 @@ from .server import HBASE, Server
 
 # Rows at full size: 1.4 GB of records, 0.4 GB of metrics, 0.4 GB of wide rows and 1 GB of blobs.
 SHAPES = {"records": 1_000_000, "metrics": 8_000_000, "wide": 250, "blobs": 5_000}
+# The same data in a family with an encoding and a codec.
+ENCODED = {"records-encoded": "records", "metrics-encoded": "metrics"}
 SIZES = {"quick": 20, "full": 1}
 
 TUNING = [
@@ -37,7 +39,7 @@ class Bench:
 
 class Case:
     def __init__(self, bench: Bench, name: str, fill: str, schema: str = "f #8") -> None:
-        """`fill` is a judge command with {} for the table. What it makes is kept for later runs on this server."""
+        """`fill` is judge commands, one a line, with {0} for the table. What they make is kept on this server."""
         self.bench, self.server, self.schema = bench, bench.server, schema
         self.source = f"bench:{name}"
         self.target = "bench:target"
@@ -48,7 +50,8 @@ class Case:
             print(f"Filling {self.source}", file=sys.stderr)
             self.server.drop(self.source)
             self.server.judge(f"create {self.source} {schema}")
-            self.server.judge(fill.format(self.source))
+            for command in fill.format(self.source).splitlines():
+                self.server.judge(command)
             self.server.judge(f"compact {self.source}")
             self._kept.mkdir(parents=True, exist_ok=True)
             digest.write_text(self.server.judge(f"digest {self.source}"))
@@ -56,7 +59,9 @@ class Case:
 
     @classmethod
     def of(cls, bench: Bench, shape: str, size: str) -> "Case":
-        return cls(bench, f"{shape}_{size}", f"fill {{}} {shape} {SHAPES[shape] // SIZES[size]} 1")
+        data = ENCODED.get(shape, shape)
+        family = "f,DATA_BLOCK_ENCODING=FAST_DIFF,COMPRESSION=SNAPPY" if shape in ENCODED else "f"
+        return cls(bench, f"{shape}_{size}", f"fill {{}} {data} {SHAPES[data] // SIZES[size]} 1", f"{family} #8")
 
     def hferry(self, *arguments: str | Path) -> Cost:
         self.server.settle()
@@ -79,6 +84,19 @@ class Case:
 
     def hferry_export(self) -> Path:
         return self.input("hferry", lambda folder: self.hferry("export", self.source, folder))
+
+    def shuffled_export(self) -> Path:
+        """The records of hferry's export, a wide row being many, in random order in 16 parts."""
+        return self.input("shuffled", lambda folder: self.server.judge(f"shuffle {self.hferry_export()} {folder} 16"))
+
+    def stock_hfiles(self, export: Path) -> Cost:
+        return self.stock("Import", f"-Dimport.bulk.output={self.output}", self.fresh_target(), export)
+
+    def stock_bulk_import(self, export: Path) -> Cost:
+        return self.stock_hfiles(export) + self.stock("completebulkload", self.output, self.target)
+
+    def bulk_import(self, export: Path, *options: str) -> Cost:
+        return self.hferry("import", self.fresh_target(), export, "--bulk", *options)
 
     def input(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder that is made once. It is read through here, so that every run finds it in the page cache."""
@@ -107,6 +125,10 @@ class Case:
 
     def check_target(self) -> None:
         self._expect(self.server.judge(f"digest {self.target}"))
+
+    def check_hfiles(self) -> None:
+        self.server.judge(f"stock completebulkload {self.output} {self.target}")
+        self.check_target()
 
     def check_export(self) -> None:
         self._expect(self.server.judge(f"digestfiles {self.output}"))

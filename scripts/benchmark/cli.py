@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import report
-from .case import SHAPES, SIZES, Bench, Case
+from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .jobs import JOBS, Job, Run, limits
 from .measure import Cost, Failure, typical
 from .server import ROOT, Server
@@ -19,7 +19,7 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "limits"], "shapes": list(SHAPES)}
+    lists = {"jobs": [*JOBS, "limits"], "shapes": [*SHAPES, *ENCODED]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -94,9 +94,8 @@ def probe_limits(bench: Bench, options: argparse.Namespace) -> Iterator[list[str
     for limit in limits(options.size):
         case = limit.case(bench)
         case.discard_inputs("hferry*")
-        for name, line in [("export", "export"), ("import", "import, own export"), ("copy", "copy")]:
-            cost = time_runs(case, JOBS[name], {name: JOBS[name].hferry[line]}, options.repeat)[name]
-            yield report.limit_row(name, limit.name, cost, limit.seconds)
+        for name, (job, run) in limit.runs.items():
+            yield report.limit_row(name, limit, time_runs(case, job, {name: run}, options.repeat)[name])
 
 
 def run(options: argparse.Namespace) -> None:

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from .case import SHAPES, Bench, Case
+from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .measure import Cost
 
 Run = Callable[[Case], Cost]
+
+MEMORY_LIMIT_MIB = 256
+# What a job that sorts may take beyond its --memory.
+SORT_MARGIN_MIB = 64
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,10 @@ class Job:
     wall_targets: Mapping[str, float] = field(default_factory=dict)
     cpu_target: float | None = None
     shapes: tuple[str, ...] = tuple(SHAPES)
+    peak_mib: int = MEMORY_LIMIT_MIB
 
+
+BULK_SHAPES = ("records", "metrics", *ENCODED)
 
 JOBS = {
     "export": Job(
@@ -46,23 +53,86 @@ JOBS = {
         wall_targets={"records": 1.7, "metrics": 2.5},
         cpu_target=10,
     ),
+    "hfiles": Job(
+        stock=lambda c: c.stock_hfiles(c.stock_export()),
+        hferry={
+            "--hfiles, stock export": lambda c: c.hferry(
+                "import", c.fresh_target(), c.stock_export(), "--hfiles", c.output
+            ),
+            "--hfiles, own export": lambda c: c.hferry(
+                "import", c.fresh_target(), c.hferry_export(), "--hfiles", c.output
+            ),
+        },
+        check=Case.check_hfiles,
+        wall_targets={shape: 8 if shape in ENCODED else 15 for shape in BULK_SHAPES},
+        shapes=BULK_SHAPES,
+    ),
+    "bulk-import": Job(
+        stock=lambda c: c.stock_bulk_import(c.stock_export()),
+        hferry={
+            "import --bulk, stock export": lambda c: c.bulk_import(c.stock_export()),
+            "import --bulk, own export": lambda c: c.bulk_import(c.hferry_export()),
+        },
+        check=Case.check_target,
+        wall_targets=dict.fromkeys(BULK_SHAPES, 8),
+        shapes=BULK_SHAPES,
+    ),
+    "bulk-shuffled": Job(
+        stock=lambda c: c.stock_bulk_import(c.shuffled_export()),
+        hferry={"import --bulk, shuffled": lambda c: c.bulk_import(c.shuffled_export(), "--memory=256MiB")},
+        check=Case.check_target,
+        wall_targets=dict.fromkeys(BULK_SHAPES, 5),
+        shapes=BULK_SHAPES,
+        peak_mib=256 + SORT_MARGIN_MIB,
+    ),
+    "bulk-copy": Job(
+        stock=lambda c: c.stock(
+            "CopyTable", "--cacheRow=100000", "--bulkload", f"--new.name={c.fresh_target()}", c.source
+        ),
+        hferry={"copy --bulk": lambda c: c.hferry("copy", c.source, c.fresh_target(), "--bulk")},
+        check=Case.check_target,
+        wall_targets=dict.fromkeys(BULK_SHAPES, 4),
+        shapes=BULK_SHAPES,
+    ),
 }
-
-MEMORY_LIMIT_MIB = 256
 
 
 @dataclass(frozen=True)
 class Limit:
-    """A table on which hferry alone does the main jobs, within the memory limit and perhaps a time."""
+    """A table on which hferry alone does some jobs, within a memory limit and perhaps a time."""
 
     name: str
     case: Callable[[Bench], Case]
+    # Each under its name in the report, with the job whose check it takes.
+    runs: Mapping[str, tuple[Job, Run]]
     seconds: float | None = None
+    peak_mib: int = MEMORY_LIMIT_MIB
 
 
 def limits(size: str) -> list[Limit]:
     mib = 1024 if size == "full" else 64
+    lines = {"export": "export", "import": "import, own export", "copy": "copy"}
+    direct = {name: (JOBS[name], JOBS[name].hferry[line]) for name, line in lines.items()}
+    bulk = {"import --bulk": (JOBS["bulk-import"], JOBS["bulk-import"].hferry["import --bulk, own export"])}
+
+    # At full size 1.4 GB of records and 0.2 GB in the one row, which is over ten times the memory.
+    memory, cells = (128 if size == "full" else 16), 5_000_000 // SIZES[size]
+    fill = f"fill {{0}} records {SHAPES['records'] // SIZES[size]} 1\nbigrow {{0}} 8 {cells} 12"
+
+    def sort(case: Case) -> Cost:
+        return case.bulk_import(case.shuffled_export(), f"--memory={memory}MiB")
+
     return [
-        Limit("ten rows", lambda bench: Case(bench, "ten_rows", "fill {} records 10 1", "f"), seconds=0.3),
-        Limit(f"one row of {mib} MiB", lambda b: Case(b, f"row_{mib}", f"bigrow {{}} row {mib * 16} 65536", "f")),
+        Limit("ten rows", lambda bench: Case(bench, "ten_rows", "fill {} records 10 1", "f"), direct, seconds=0.3),
+        Limit(
+            f"one row of {mib} MiB",
+            lambda bench: Case(bench, f"row_{mib}", f"bigrow {{}} row {mib * 16} 65536", "f"),
+            direct | bulk,
+        ),
+        Limit(
+            f"shuffled records and a row of {cells:,} cells",
+            lambda bench: Case(bench, f"sorter_{size}", fill),
+            {f"import --bulk --memory {memory}MiB": (JOBS["bulk-shuffled"], sort)},
+            peak_mib=memory + SORT_MARGIN_MIB,
+        ),
     ]

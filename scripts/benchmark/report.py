@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .jobs import MEMORY_LIMIT_MIB, Job
+from .jobs import Job, Limit
 from .measure import Cost
 
 RATIO_COLUMNS = ["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio", "Peak MiB", "Stock"]
@@ -10,7 +10,7 @@ LIMIT_COLUMNS = ["Job", "Table", "Wall s", "CPU s", "Peak MiB"]
 
 
 def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -> list[str]:
-    wall, cpu, peak = f"{ours.wall:.2f}", f"{ours.cpu:.2f}", _peak(ours)
+    wall, cpu, peak = f"{ours.wall:.2f}", f"{ours.cpu:.2f}", _peak(ours, job.peak_mib)
     if stock is None:
         return [name, shape, wall, "", "", cpu, "", "", peak, ""]
     walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape))]
@@ -18,13 +18,14 @@ def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -
     return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}"]
 
 
-def limit_row(name: str, table: str, ours: Cost, seconds: float | None) -> list[str]:
+def limit_row(name: str, limit: Limit, ours: Cost) -> list[str]:
+    seconds = limit.seconds
     wall = f"{ours.wall:.2f}" + (_verdict(ours.wall < seconds, f"{seconds:g}") if seconds else "")
-    return [name, table, wall, f"{ours.cpu:.2f}", _peak(ours)]
+    return [name, limit.name, wall, f"{ours.cpu:.2f}", _peak(ours, limit.peak_mib)]
 
 
-def _peak(cost: Cost) -> str:
-    return f"{cost.peak_mib:.0f}" + _verdict(cost.peak_mib <= MEMORY_LIMIT_MIB, str(MEMORY_LIMIT_MIB))
+def _peak(cost: Cost, limit: int) -> str:
+    return f"{cost.peak_mib:.0f}" + _verdict(cost.peak_mib <= limit, str(limit))
 
 
 def _ratio(ratio: float, target: float | None) -> str:

@@ -17,6 +17,7 @@ class Exports {
       call -> cells(call, cell -> call.out.println(Reads.line(cell))));
     judge.command("digestfiles DIR", "their digest, which equals the table's", call -> Reads.digest(call, Exports::cells));
     judge.command("recompress DIR FILE RECORD|BLOCK CODEC_CLASS", "write an export's records to one file", Exports::recompress);
+    judge.command("shuffle DIR NEW_DIR PARTS", "write an export's records in a seeded random order", Exports::shuffle);
   }
 
   /** Gzip under another class name: Hadoop's writer refuses GzipCodec itself unless its native library is there. */
@@ -40,11 +41,13 @@ class Exports {
   }
 
   /** A path without a scheme is local, as it is to hferry. */
-  private static Path local(String path) { return new Path(path.startsWith("/") ? "file://" + path : path); }
+  static Path local(String path) { return new Path(path.startsWith("/") ? "file://" + path : path); }
 
   private static void records(Call call, Records each) throws IOException {
-    Configuration conf = configuration(call);
-    Path pattern = new Path(local(call.word(1)), "part-*");
+    records(configuration(call), new Path(local(call.word(1)), "part-*"), each);
+  }
+
+  private static void records(Configuration conf, Path pattern, Records each) throws IOException {
     FileStatus[] parts = pattern.getFileSystem(conf).globStatus(pattern);
     if (parts.length == 0) throw new IOException("nothing matches " + pattern);
     Arrays.sort(parts);
@@ -64,10 +67,37 @@ class Exports {
   private static void recompress(Call call) throws Exception {
     Configuration conf = configuration(call);
     CompressionCodec codec = (CompressionCodec) org.apache.hadoop.util.ReflectionUtils.newInstance(Class.forName(call.word(4)), conf);
-    try (SequenceFile.Writer writer = SequenceFile.createWriter(conf, SequenceFile.Writer.file(local(call.word(2))),
-      SequenceFile.Writer.keyClass(ImmutableBytesWritable.class), SequenceFile.Writer.valueClass(Result.class),
-      SequenceFile.Writer.compression(SequenceFile.CompressionType.valueOf(call.word(3)), codec))) {
+    try (SequenceFile.Writer writer = writer(conf, local(call.word(2)), call.word(3), codec)) {
       records(call, (row, result) -> writer.append((Object) row, result));
+    }
+  }
+
+  private static SequenceFile.Writer writer(Configuration conf, Path path, String mode, CompressionCodec codec)
+    throws IOException {
+    return SequenceFile.createWriter(conf, SequenceFile.Writer.file(path), SequenceFile.Writer.bufferSize(1 << 20),
+      SequenceFile.Writer.keyClass(ImmutableBytesWritable.class), SequenceFile.Writer.valueClass(Result.class),
+      SequenceFile.Writer.compression(SequenceFile.CompressionType.valueOf(mode), codec));
+  }
+
+  /** Deals the records out to the parts, and then shuffles each part in memory. */
+  private static void shuffle(Call call) throws IOException {
+    Configuration conf = configuration(call);
+    Random random = new Random(1);
+    List<Path> paths = new ArrayList<>();
+    List<SequenceFile.Writer> parts = new ArrayList<>();
+    for (int part = 0; part < call.number(3); part++) {
+      paths.add(new Path(local(call.word(2)), String.format("part-m-%05d", part)));
+      parts.add(writer(conf, paths.get(part), "NONE", null));
+    }
+    records(call, (row, result) -> parts.get(random.nextInt(parts.size())).append((Object) row, result));
+    for (SequenceFile.Writer part : parts) part.close();
+    for (Path path : paths) {
+      List<Result> results = new ArrayList<>();
+      records(conf, path, (row, result) -> results.add(result));
+      Collections.shuffle(results, random);
+      try (SequenceFile.Writer part = writer(conf, path, "NONE", null)) {
+        for (Result result : results) part.append((Object) new ImmutableBytesWritable(result.getRow()), result);
+      }
     }
   }
 }

@@ -8,7 +8,7 @@ import org.apache.hadoop.hbase.client.*;
 class Regions {
   static void register(Judge judge) {
     judge.command("flush T", "write the memstores out", call -> call.admin.flush(call.table()));
-    judge.command("compact T", "a major compaction", Regions::compact);
+    judge.command("compact T [minor]", "a compaction, major unless told", Regions::compact);
     judge.command("rollwals", "start new write-ahead logs, so that the old ones can go", call -> {
       for (ServerName server : call.admin.getRegionServers()) call.admin.rollWALWriter(server);
     });
@@ -28,7 +28,8 @@ class Regions {
 
   private static void compact(Call call) throws Exception {
     awaitCompactions(call);
-    call.admin.majorCompact(call.table());
+    if (call.flag("minor")) call.admin.compact(call.table());
+    else call.admin.majorCompact(call.table());
     awaitCompactions(call);
   }
 

@@ -14,11 +14,15 @@ import org.apache.hadoop.hbase.util.CommonFSUtils;
 /** Commands for HFiles, and reads that depend on their indexes and Bloom filters. */
 class StoreFiles {
   static void register(Judge judge) {
-    judge.command("hfile T FAMILY PATH ROWS [from=0] [to=65536] [value=v] [repeat=1]",
+    judge.command("hfile T FAMILY PATH ROWS [from=0] [to=65536] [value=v] [time=1000] [repeat=1]",
       "write an HFile with the family's settings, and print its cells; rows start with 4 hex digits", StoreFiles::write);
     judge.command("storefiles T", "the path of each of the table's HFiles", StoreFiles::list);
+    judge.command("filecount T", "how many HFiles its regions have in use", StoreFiles::count);
+    judge.command("staging T", "the folders of unfinished bulk loads into the table", StoreFiles::staging);
     judge.command("gets T [every=1]", "fail unless Gets of rows and of columns, and a reverse scan, agree with a scan",
       StoreFiles::gets);
+    judge.command("keepflushing T FAMILY", "keep the first region flushing a third of the time, while T is enabled",
+      StoreFiles::keepFlushing);
   }
 
   /** Each row has two tagged cells. A repeated key is written with another value, and not printed. */
@@ -30,7 +34,7 @@ class StoreFiles {
     HFileContext context = new HFileContextBuilder().withCompression(family.getCompressionType())
       .withDataBlockEncoding(family.getDataBlockEncoding()).withBlockSize(family.getBlocksize())
       .withIncludesTags(true).withCompressTags(family.isCompressTags()).build();
-    Path path = new Path(call.word(3));
+    Path path = Exports.local(call.word(3));
     StoreFileWriter writer = new StoreFileWriter.Builder(conf, CacheConfig.DISABLED, path.getFileSystem(conf))
       .withFilePath(path).withFileContext(context).withBloomType(family.getBloomFilterType()).build();
     long rows = call.number(4), from = call.option("from", 0), to = call.option("to", 65536);
@@ -42,7 +46,7 @@ class StoreFiles {
         List<Tag> tags = Arrays.asList(new ArrayBackedTag((byte) 70, "t" + random.nextInt(200)));
         for (long copy = 0; copy < call.option("repeat", 1); copy++) {
           byte[] value = Bytes.toBytes(copy > 0 ? "loser" : call.option("value").orElse("v") + row);
-          KeyValue cell = new KeyValue(key, name, Bytes.toBytes(qualifier), 1000, value, tags);
+          KeyValue cell = new KeyValue(key, name, Bytes.toBytes(qualifier), call.option("time", 1000), value, tags);
           writer.append(cell);
           if (copy == 0) call.out.println(Reads.line(cell));
         }
@@ -60,6 +64,35 @@ class StoreFiles {
       for (FileStatus file : table.getFileSystem(conf).globStatus(new Path(table, region.getEncodedName() + "/[^.]*/*"))) {
         if (!file.getPath().getParent().getName().equals("recovered.edits")) call.out.println(file.getPath());
       }
+    }
+  }
+
+  private static void count(Call call) throws IOException {
+    int files = 0;
+    for (ServerName server : call.admin.getRegionServers()) {
+      files += call.admin.getRegionMetrics(server, call.table()).stream().mapToInt(RegionMetrics::getStoreFileCount).sum();
+    }
+    call.out.println(files);
+  }
+
+  private static void staging(Call call) throws IOException {
+    Configuration conf = call.connection.getConfiguration();
+    Path folders = new Path(CommonFSUtils.getRootDir(conf), "staging/*__" + call.word(1).replace(':', '_') + "__*");
+    for (FileStatus folder : folders.getFileSystem(conf).globStatus(folders)) call.out.println(folder.getPath());
+  }
+
+  private static void keepFlushing(Call call) throws Exception {
+    byte[] region = Regions.of(call).get(0).getRegionName();
+    Put put = new Put(new byte[1]).addColumn(call.bytes(2), null, 1, Call.bytes("#500000"));
+    try (Table table = call.connection.getTable(call.table())) {
+      while (true) {
+        table.put(put);
+        long start = System.currentTimeMillis();
+        call.admin.flushRegion(region);
+        Thread.sleep(2 * (System.currentTimeMillis() - start));
+      }
+    } catch (IOException failure) {
+      if (call.admin.isTableEnabled(call.table())) throw failure;
     }
   }
 

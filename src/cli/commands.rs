@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect::Inspect;
-use super::options::{ClusterOptions, JobOptions, OutputOptions, TableOptions};
+use super::options::{BulkOptions, ClusterOptions, JobOptions, OutputOptions, StagingOption, TableOptions};
 use crate::config::Site;
 use crate::format::codec::Codec;
 use crate::job::{Input, Job, Output, Policy, Table, Transfer};
@@ -39,7 +39,10 @@ pub enum Command {
     /// Copy a table, within a cluster or to another
     #[command(after_help = "Example:\n  hferry copy shop:orders shop:orders -c old-zk --to-cluster new-zk")]
     Copy(Copy),
-    /// Describe an export or a file, or print its cells
+    /// Bulk-load a folder of HFiles into a table, leaving the files as they are
+    #[command(after_help = "Example:\n  hferry load staged/ shop:orders -c zk1")]
+    Load(Load),
+    /// Describe an export, HFiles or a SequenceFile, or print its cells
     #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
     Inspect(Inspect),
 }
@@ -98,6 +101,11 @@ pub struct Import {
     /// Create an absent table even if the input has no schema: families and split points come from the data
     #[arg(long)]
     create: bool,
+    /// Only write HFiles for the table, into this new or empty folder; with a manifest no cluster is needed
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["bulk", "staging"], help_heading = "Bulk load")]
+    hfiles: Option<String>,
+    #[command(flatten)]
+    bulk: BulkOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -110,8 +118,14 @@ impl Import {
     pub fn job(&self) -> Result<Job> {
         let site = self.cluster.site()?;
         let input = Input::Files(self.input.iter().map(|path| Location::parse(path, &site)).collect::<Result<_>>()?);
-        let transfer = Transfer { input, output: Output::Table(table(&site, &self.table)?) };
-        self.job.job(vec![transfer], Policy { create: self.create, ..self.target.policy() })
+        let output = match &self.hfiles {
+            Some(folder) => Output::HFiles {
+                folder: Location::parse(folder, &site)?,
+                table: Table { site, name: self.table.clone() },
+            },
+            None => self.bulk.output(table(&site, &self.table)?)?,
+        };
+        self.job.job(vec![Transfer { input, output }], Policy { create: self.create, ..self.target.policy() })
     }
 }
 
@@ -125,6 +139,8 @@ pub struct Copy {
     #[arg(long, value_name = "ADDRESS")]
     to_cluster: Option<String>,
     #[command(flatten)]
+    bulk: BulkOptions,
+    #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
     writing: TableOptions,
@@ -135,8 +151,34 @@ pub struct Copy {
 impl Copy {
     pub fn job(&self) -> Result<Job> {
         let input = Input::Table(table(&self.cluster.site()?, &self.source)?);
-        let output = Output::Table(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &self.target)?);
+        let output = self.bulk.output(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &self.target)?)?;
         self.job.job(vec![Transfer { input, output }], self.writing.policy())
+    }
+}
+
+#[derive(Args)]
+pub struct Load {
+    /// A folder with a folder of HFiles for each family: a path or a URI
+    folder: String,
+    /// The table to load; it must exist
+    table: TableName,
+    /// Let the table's newer versions and delete markers hide what is loaded
+    #[arg(long)]
+    merge: bool,
+    #[command(flatten)]
+    staging: StagingOption,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+impl Load {
+    pub fn job(&self) -> Result<Job> {
+        let site = self.cluster.site()?;
+        let input = Input::HFiles(Location::parse(&self.folder, &site)?);
+        let output = self.staging.output(table(&site, &self.table)?)?;
+        self.job.job(vec![Transfer { input, output }], Policy { merge: self.merge, ..Policy::default() })
     }
 }
 

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use super::options::{ClusterOptions, OutputOptions, RunningOptions, SelectionOptions};
 use super::summary::{counts, to_stdout};
 use crate::format::manifest::Manifest;
-use crate::job::{self, Control, Input, Inspection};
+use crate::job::{self, Control, HFileFacts, Input, Inspection};
 use crate::model::{Date, Escaped, Settings, Tally};
 use crate::storage::Location;
 
@@ -45,7 +45,7 @@ impl Inspect {
 
     fn print_cells(&self, path: Location, control: &Control) -> Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        let (input, wanted) = (Input::Files(vec![path]), self.selection.wanted()?);
+        let (input, wanted) = (Input::at(&path)?, self.selection.wanted()?);
         let printed = job::read_cells(&input, &wanted, &self.running.running(), control, |batch| {
             Ok(batch.iter().try_for_each(|cell| writeln!(out, "{cell}")).and_then(|()| out.flush())?)
         });
@@ -76,7 +76,23 @@ fn describe(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {
             line(out, "records", records)?;
             tally.iter().try_for_each(|tally| describe_cells(out, tally))
         }
+        Inspection::HFiles { files, tally } => {
+            line(out, "kind", if files.len() == 1 { "HFile".into() } else { format!("{} HFiles", files.len()) })?;
+            files.iter().try_for_each(|file| describe_hfile(out, file))?;
+            describe_cells(out, tally)
+        }
     }
+}
+
+fn describe_hfile(out: &mut dyn Write, file: &HFileFacts) -> io::Result<()> {
+    let HFileFacts { path, version, compression, encoding, bloom, index_levels, contents } = file;
+    line(out, "file", path)?;
+    let layout = format!("compression {compression}, encoding {encoding}, Bloom filter {bloom}");
+    line(out, "", format_args!("version {version}, {layout}, index levels {index_levels}"))?;
+    contents.iter().try_for_each(|all| {
+        let size = HumanBytes(all.length);
+        line(out, "", format_args!("{} cells, {size}, rows {:?} to {:?}", all.cells, all.first_row, all.last_row))
+    })
 }
 
 fn describe_export(out: &mut dyn Write, manifest: &Manifest) -> io::Result<()> {

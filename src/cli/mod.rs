@@ -37,6 +37,7 @@ fn run(cli: &Cli, control: &Control) -> Result<u8> {
         Command::Export(export) => transfer("export", export.job()?),
         Command::Import(import) => transfer("import", import.job()?),
         Command::Copy(copy) => transfer("copy", copy.job()?),
+        Command::Load(load) => transfer("load", load.job()?),
         Command::Inspect(inspect) => inspect.run(&cli.output, control).map(|()| 0),
     }
 }

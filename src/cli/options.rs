@@ -10,10 +10,11 @@ use clap::Args;
 
 use super::values;
 use crate::config::Site;
-use crate::job::{Job, Moment, Policy, Running, Setting, Transfer, Wanted};
+use crate::job::{Job, Moment, Output, Policy, Running, Setting, Table, Transfer, Wanted};
 use crate::model::{Key, KeyRange, Retention, RowRegex, Selection};
 use crate::runtime::Limits;
 use crate::source::Reshape;
+use crate::storage::Location;
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
@@ -152,6 +153,40 @@ impl TableOptions {
     pub fn policy(&self) -> Policy {
         let (merge, keep_replication) = (self.merge, self.keep_replication);
         Policy { settings: self.set.clone(), merge, keep_replication, ..Default::default() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Bulk load")]
+pub struct BulkOptions {
+    /// Write HFiles and have the region servers load them, which is far quicker for a large table
+    #[arg(long)]
+    bulk: bool,
+    #[command(flatten)]
+    staging: StagingOption,
+}
+
+impl BulkOptions {
+    pub fn output(&self, table: Table) -> Result<Output> {
+        match (self.bulk, &self.staging.staging) {
+            (true, _) => self.staging.output(table),
+            (false, None) => Ok(Output::Table(table)),
+            (false, Some(_)) => Err(usage!("--staging is for a bulk load: add --bulk")),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct StagingOption {
+    /// A folder for the HFiles on their way, which the region servers can write too [default: under the cluster's root]
+    #[arg(long, value_name = "URI")]
+    staging: Option<String>,
+}
+
+impl StagingOption {
+    pub fn output(&self, table: Table) -> Result<Output> {
+        let staging = self.staging.as_ref().map(|uri| Location::parse(uri, &table.site)).transpose()?;
+        Ok(Output::Bulk { table, staging })
     }
 }
 

@@ -46,6 +46,29 @@ pub trait Cluster: Send + Sync {
 
     /// Returns once the servers have acknowledged every cell.
     fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()>;
+
+    /// Has the cluster make a folder for a bulk load, and returns its URI, which is the load's token.
+    fn prepare_load(&self, table: &TableName) -> Result<String>;
+
+    /// Removes that folder with all in it. Does not wait for a cluster that is in trouble.
+    fn clean_up_load(&self, table: &TableName, token: &str) -> Result<()>;
+
+    /// Returns false if the rows lie in several regions, or if the server declines, for which it gives no reason.
+    fn load(&self, table: &TableName, load: &Load) -> Result<bool>;
+
+    /// Finds whether the server of the load's first row can read and write its file, which must be no HFile.
+    fn check_load_access(&self, table: &TableName, load: &Load) -> Result<()>;
+}
+
+/// HFiles for one region.
+pub struct Load {
+    pub rows: KeyRange,
+    /// The family and the URI of each.
+    pub files: Vec<(Key, String)>,
+    pub bytes: u64,
+    pub token: Option<String>,
+    /// Whether files on the cluster's file system stay there. Those on another always do.
+    pub copy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

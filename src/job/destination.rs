@@ -53,6 +53,11 @@ pub trait Destination: Send + Sync {
         None
     }
 
+    /// Whether the finished pieces of a run that failed are of use to another.
+    fn can_resume(&self) -> bool {
+        true
+    }
+
     /// For a resume: the job, if it had got so far that it needs no checkpoints any more.
     fn finished_earlier(&self) -> Result<Option<Earlier>> {
         Ok(None)

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::{Control, Input, Running, Session, Wanted};
+use crate::format::hfile::{self, Contents, HFile, List, find_files};
 use crate::format::manifest::{MANIFEST, Manifest};
 use crate::format::part::PartReader;
 use crate::format::sequencefile::{self, Header};
@@ -29,22 +30,83 @@ pub enum Inspection {
         records: u64,
         tally: Option<Tally>,
     },
+    /// One file, or all of a folder. Cells with equal keys count once in `tally`.
+    #[serde(rename = "hfiles")]
+    HFiles {
+        files: Vec<HFileFacts>,
+        tally: Tally,
+    },
+}
+
+#[derive(Serialize)]
+pub struct HFileFacts {
+    pub path: String,
+    pub version: String,
+    pub compression: &'static str,
+    pub encoding: &'static str,
+    pub bloom: Key,
+    pub index_levels: u32,
+    /// Absent from a file without cells.
+    #[serde(flatten)]
+    pub contents: Option<Contents>,
+}
+
+impl HFileFacts {
+    fn read(path: &Location) -> Result<HFileFacts> {
+        let file = HFile::open(path.open()?)?;
+        Ok(HFileFacts {
+            path: path.to_string(),
+            version: format!("{}.{}", file.version().0, file.version().1),
+            compression: file.compression_name(),
+            encoding: file.encoding().name(),
+            bloom: file.bloom_name().into(),
+            index_levels: file.index_levels(),
+            contents: file.contents().cloned(),
+        })
+    }
+}
+
+impl Input {
+    /// Tells HFiles from SequenceFiles: a file by its first bytes, a folder by holding only folders.
+    pub fn at(path: &Location) -> Result<Input> {
+        let Some(entry) = path.stat()? else { bail!("{path} does not exist") };
+        let is_hfiles = match entry.is_folder {
+            false => hfile::starts_like_one(&path.open()?)?,
+            true => {
+                let entries = path.list()?;
+                entries
+                    .iter()
+                    .any(|entry| entry.is_folder && !entry.name.starts_with(['_', '.']) || entry.name == List::NAME)
+                    && entries.iter().all(|entry| entry.is_folder || entry.name.starts_with(['_', '.']))
+            }
+        };
+        Ok(if is_hfiles { Input::HFiles(path.clone()) } else { Input::Files(vec![path.clone()]) })
+    }
 }
 
 pub fn inspect(path: &Location, control: &Control) -> Result<Inspection> {
-    let Some(entry) = path.stat()? else { bail!("{path} does not exist") };
-    if !entry.is_folder {
+    let (input, is_folder) = (Input::at(path)?, path.stat()?.is_some_and(|entry| entry.is_folder));
+    let read = || {
+        let session = Session::new(&Running::default(), control)?;
+        let reading = session.reading(Selection::default(), false, &Notes::default());
+        let source = session.open(&input, &reading)?;
+        let mut counter = Counter::default();
+        source.open(&reading.selection.range).try_for_each(|batch| batch.map(|batch| counter.count(&batch)))?;
+        anyhow::Ok((counter.finish(), source.description().split_points.clone()))
+    };
+    if let Input::HFiles(_) = input {
+        let paths =
+            if is_folder { find_files(path)?.into_iter().map(|(path, _)| path).collect() } else { vec![path.clone()] };
+        let files = paths.iter().map(HFileFacts::read).collect::<Result<_>>()?;
+        return Ok(Inspection::HFiles { files, tally: read()?.0 });
+    }
+    if !is_folder {
         return inspect_file(path);
     }
     if path.join(MANIFEST).stat()?.is_some() {
         return Ok(Inspection::Export(Box::new(std::sync::Arc::unwrap_or_clone(Export::open(path)?.manifest))));
     }
-    let session = Session::new(&Running::default(), control)?;
-    let reading = session.reading(Selection::default(), false, &Notes::default());
-    let source = session.open(&Input::Files(vec![path.clone()]), &reading)?;
-    let mut counter = Counter::default();
-    source.open(&reading.selection.range).try_for_each(|batch| batch.map(|batch| counter.count(&batch)))?;
-    Ok(Inspection::StockExport { tally: counter.finish(), split_points: source.description().split_points.clone() })
+    read().map(|(tally, split_points)| Inspection::StockExport { tally, split_points })
 }
 
 fn inspect_file(path: &Location) -> Result<Inspection> {

@@ -6,19 +6,22 @@ mod journal;
 mod lock;
 mod loss;
 mod new_table;
+mod output_folder;
 mod plan;
 mod report;
 mod run;
 mod session;
 mod setting;
 mod spec;
+mod to_bulk;
 mod to_export;
+mod to_hfiles;
 mod to_table;
 mod transfer;
 
 use std::time::Instant;
 
-pub use inspect::{Inspection, inspect, read_cells};
+pub use inspect::{HFileFacts, Inspection, inspect, read_cells};
 pub use report::{Planned, Report, TableReport};
 pub use session::Control;
 use session::Session;

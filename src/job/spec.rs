@@ -40,12 +40,28 @@ pub enum Input {
     Table(Table),
     /// Exports or SequenceFiles.
     Files(Vec<Location>),
+    /// One HFile, or a folder as a bulk load takes it.
+    HFiles(Location),
 }
 
 #[derive(Clone)]
 pub enum Output {
-    Export { folder: Location, codec: Option<Codec> },
+    Export {
+        folder: Location,
+        codec: Option<Codec>,
+    },
+    /// By mutations.
     Table(Table),
+    /// By HFiles, which are staged in a folder of the cluster's choice unless one is given.
+    Bulk {
+        table: Table,
+        staging: Option<Location>,
+    },
+    /// Laid out for a table, whose site need not name a cluster.
+    HFiles {
+        folder: Location,
+        table: Table,
+    },
 }
 
 /// A selection whose times may depend on when the job first started.
@@ -116,6 +132,7 @@ impl fmt::Display for Input {
         match self {
             Input::Table(table) => table.name.fmt(f),
             Input::Files(paths) => paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f),
+            Input::HFiles(path) => path.fmt(f),
         }
     }
 }
@@ -123,8 +140,8 @@ impl fmt::Display for Input {
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Output::Export { folder, .. } => folder.fmt(f),
-            Output::Table(table) => table.name.fmt(f),
+            Output::Export { folder, .. } | Output::HFiles { folder, .. } => folder.fmt(f),
+            Output::Table(table) | Output::Bulk { table, .. } => table.name.fmt(f),
         }
     }
 }

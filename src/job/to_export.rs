@@ -6,17 +6,15 @@ use anyhow::{Result, bail};
 
 use super::destination::{Destination, Route, Work};
 use super::journal::{Earlier, Header, load_whole};
+use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit};
 use crate::format::codec::Codec;
-use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, PART_PREFIX, Part, SUCCESS, TEMPORARY};
+use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, PART_PREFIX, Part};
 use crate::format::sealed::Sealed;
 use crate::model::Tally;
 use crate::runtime::now_millis;
 use crate::sink::{ExportTarget, Receipt};
 use crate::storage::{Access, Location};
-
-/// Inside `_temporary`, where it tells our unfinished export from a stock one.
-const JOURNAL: &str = "hferry";
 
 pub struct ToExport {
     folder: Location,
@@ -30,30 +28,6 @@ impl ToExport {
 
     fn manifest(&self) -> Result<Option<Manifest>> {
         load_whole(&self.folder.join(MANIFEST))
-    }
-
-    /// Nothing is overwritten. A run that was killed before it had recorded its job leaves only empty folders.
-    fn check_unused(&self, resume: bool) -> Result<()> {
-        let (folder, temporary) = (&self.folder, self.folder.join(TEMPORARY));
-        let names =
-            |folder: &Location| anyhow::Ok(folder.list()?.into_iter().map(|entry| entry.name).collect::<Vec<_>>());
-        match folder.stat()? {
-            None => return Ok(()),
-            Some(entry) if !entry.is_folder => bail!("{folder} already exists and is a file: name a new folder"),
-            Some(_) => {}
-        }
-        let found = names(folder)?;
-        let is_ours =
-            found.iter().any(|name| name == TEMPORARY) && names(&temporary)?.iter().all(|name| name == JOURNAL);
-        let has_job = temporary.join(JOURNAL).stat()?.is_some();
-        match found.len() {
-            0 => Ok(()),
-            1 if is_ours && (resume || !has_job) => Ok(()),
-            _ if is_ours && !resume => {
-                bail!("{folder} already exists, with an unfinished export: add --resume, or remove it")
-            }
-            _ => bail!("{folder} already exists and is not empty: name a new folder"),
-        }
     }
 
     /// Removes what an earlier run wrote after its last checkpoint.
@@ -82,7 +56,7 @@ impl Destination for ToExport {
     }
 
     fn journal_folder(&self) -> Option<Location> {
-        Some(self.folder.join(TEMPORARY).join(JOURNAL))
+        Some(OutputFolder(&self.folder).journal())
     }
 
     fn finished_earlier(&self) -> Result<Option<Earlier>> {
@@ -106,7 +80,7 @@ impl Destination for ToExport {
         for (name, _) in families.filter(|(_, family)| family.settings.get("ENCRYPTION").is_some()) {
             work.notes().add(format!("family {name:?} is encrypted in HBase, but an export is not"));
         }
-        if work.is_resumed { Ok(()) } else { self.check_unused(work.job.running.resume) }
+        if work.is_resumed { Ok(()) } else { OutputFolder(&self.folder).check_unused(work.job.running.resume) }
     }
 
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
@@ -153,8 +127,6 @@ impl Destination for ToExport {
     }
 
     fn seal(&self) -> Result<()> {
-        self.folder.join(TEMPORARY).remove()?;
-        let success = self.folder.join(SUCCESS);
-        if success.stat()?.is_some() { Ok(()) } else { success.write(&[]) }
+        OutputFolder(&self.folder).seal()
     }
 }

@@ -10,7 +10,7 @@ use super::loss;
 use super::new_table::NewTable;
 use super::plan::{Piece, Unit};
 use crate::cluster::{self, Cluster, Durability, Scan, TableState, View, WriteOptions};
-use crate::model::{Batches, Key, KeyRange, Retention, TableName, TableSchema, TimeRange};
+use crate::model::{Batches, Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
 use crate::sink::{Receipt, TableTarget};
 use crate::source::{Extent, Fit, Fitted};
 
@@ -20,6 +20,8 @@ pub struct ToTable {
     cluster_id: Uuid,
     /// As the table has it or will have it. Known once the job is checked.
     pub schema: TableSchema,
+    /// Whether visibility labels of unknown origin count as this cluster's, as in HFiles that were written for it.
+    pub trusts_labels: bool,
     /// Where to split it, if it is to be created.
     to_create: Option<Vec<Key>>,
 }
@@ -29,15 +31,19 @@ impl ToTable {
         if table.namespace() == "hbase" {
             return Err(usage!("{table} is one of HBase's own tables, which hferry does not write: name another"));
         }
-        Ok(ToTable { cluster_id: cluster.id()?, cluster, table, schema: TableSchema::default(), to_create: None })
+        Ok(ToTable {
+            cluster_id: cluster.id()?,
+            cluster,
+            table,
+            schema: TableSchema::default(),
+            trusts_labels: false,
+            to_create: None,
+        })
     }
 
     pub fn fit(&self, work: &Work) -> Fit {
-        Fit {
-            families: self.schema.families.iter().map(|(name, family)| (name.clone(), family.retention())).collect(),
-            same_cluster: work.source.description().cluster_id == Some(self.cluster_id),
-            now: work.reading.now,
-        }
+        let same_cluster = work.source.description().cluster_id.map_or(self.trusts_labels, |id| id == self.cluster_id);
+        Fit::of(&self.schema, same_cluster, work.reading.now)
     }
 
     /// What the table holds in a range from a time on, as far as it bears on cells that are written there.
@@ -61,11 +67,41 @@ impl ToTable {
 
     /// Whether the table has nothing stored in a range from a time on.
     pub fn is_empty(&self, range: &KeyRange, families: &[Key], since: i64) -> Result<bool> {
-        let mut batches = self.stored(range, families, since);
-        batches
-            .find(|batch| !batch.as_ref().is_ok_and(|batch| batch.is_empty()))
-            .transpose()
-            .map(|found| found.is_none())
+        has_cells(self.stored(range, families, since)).map(|found| !found)
+    }
+
+    /// Whether a family has any cell or marker in a range.
+    pub fn has_stored(&self, range: &KeyRange, family: &Key) -> Result<bool> {
+        let (families, time) = (vec![family.clone()], TimeRange::ALL);
+        let scan = Scan { range: range.clone(), families, versions: 1, time, view: View::Raw };
+        Ok(self.to_create.is_none() && has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))?)
+    }
+
+    /// Reads the schema of a table that can be written, or designs one for a table that is absent.
+    pub fn find_schema(&mut self, work: &Work) -> Result<()> {
+        let (table, source) = (&self.table, work.source.description());
+        if source.is_live && source.table.as_ref() == Some(table) && source.cluster_id == Some(self.cluster_id) {
+            return Err(usage!(
+                "{table} would be copied onto itself: name another table, or another cluster with --to-cluster"
+            ));
+        }
+        match self.cluster.table_state(table)? {
+            TableState::Absent => {
+                let new = NewTable::design(table, source, &work.job.policy, work.notes())?;
+                (self.schema, self.to_create) = (new.schema, Some(new.split_points));
+            }
+            state => {
+                state.require_enabled(table)?;
+                self.schema = self.cluster.schema(table)?;
+                if !work.job.policy.settings.is_empty() && !work.is_resumed {
+                    work.notes().add(format!("--set was not applied, because {table} already exists"));
+                }
+            }
+        }
+        if self.schema.settings.is("READONLY", "true") {
+            bail!("table {table} is read-only: set its READONLY to false first");
+        }
+        Ok(())
     }
 
     fn create(&self, work: &Work, split_points: &[Key]) -> Result<()> {
@@ -97,39 +133,17 @@ impl Destination for ToTable {
         let has_row = |row: &Key| {
             let range = KeyRange::new(row.clone(), row.successor());
             let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Raw };
-            let mut batches = cluster::scan(self.cluster.clone(), self.table.clone(), scan);
-            batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.is_empty())).transpose()
+            has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
         };
         let held = work.session.resources.each(&pieces, |piece| match &piece.receipt {
-            Receipt::Written { first_row } => Ok(has_row(first_row)?.is_some()),
+            Receipt::Written { first_row } => has_row(first_row),
             _ => Ok(true),
         })?;
         Ok(pieces.into_iter().zip(held).filter_map(|(piece, held)| held.then_some(piece)).collect())
     }
 
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
-        let (table, source) = (&self.table, work.source.description());
-        if source.is_live && source.table.as_ref() == Some(table) && source.cluster_id == Some(self.cluster_id) {
-            return Err(usage!(
-                "{table} would be copied onto itself: name another table, or another cluster with --to-cluster"
-            ));
-        }
-        match self.cluster.table_state(table)? {
-            TableState::Absent => {
-                let new = NewTable::design(table, source, &work.job.policy, work.notes())?;
-                (self.schema, self.to_create) = (new.schema, Some(new.split_points));
-            }
-            state => {
-                state.require_enabled(table)?;
-                self.schema = self.cluster.schema(table)?;
-                if !work.job.policy.settings.is_empty() && !work.is_resumed {
-                    work.notes().add(format!("--set was not applied, because {table} already exists"));
-                }
-            }
-        }
-        if self.schema.settings.is("READONLY", "true") {
-            bail!("table {table} is read-only: set its READONLY to false first");
-        }
+        self.find_schema(work)?;
         loss::check(self, work, units)
     }
 

@@ -11,7 +11,9 @@ use super::destination::{Destination, Route, Work};
 use super::journal::{Earlier, Header, Journal};
 use super::plan::{Ground, Piece, Unit};
 use super::run::{Lane, run_lanes};
+use super::to_bulk::ToBulk;
 use super::to_export::ToExport;
+use super::to_hfiles::ToHFiles;
 use super::to_table::ToTable;
 use super::{Job, Output, Planned, Report, Session, Transfer};
 use crate::model::{Selection, Tally};
@@ -56,7 +58,7 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report) -> Result<()> 
     // Checkpoints stay until every table is done, so that a resume skips those that are.
     let all_done = ends.as_ref().is_ok_and(|ends| ends.iter().all(Result::is_ok));
     if !all_done {
-        report.can_resume = opened.iter().filter(|opened| opened.journal.suspend()).count() > 0;
+        report.can_resume = opened.iter().filter(|opened| opened.suspend()).count() > 0;
     }
     for (end, report) in ends?.into_iter().zip(&mut report.tables) {
         report.end(end);
@@ -99,6 +101,10 @@ impl<'a> Opened<'a> {
         let destination: Box<dyn Destination> = match &transfer.output {
             Output::Export { folder, codec } => Box::new(ToExport::new(folder.clone(), *codec)),
             Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
+            Output::Bulk { table, staging } => {
+                Box::new(ToBulk::new(job, &transfer.input, table, staging.clone(), session, notes)?)
+            }
+            Output::HFiles { folder, table } => Box::new(ToHFiles::new(folder.clone(), table.clone())),
         };
         let (journal, earlier) = Journal::open(&destination.identity(), destination.journal_folder(), &job.running)?;
         let finished = if job.running.resume { destination.finished_earlier()? } else { None };
@@ -136,6 +142,14 @@ impl<'a> Opened<'a> {
                 let _ = self.journal.remove();
             }
         })
+    }
+
+    /// Returns whether there is anything to resume.
+    fn suspend(&self) -> bool {
+        if !self.destination.can_resume() {
+            let _ = self.journal.remove();
+        }
+        self.journal.suspend()
     }
 
     fn finish(&self, route: &Route) -> Result<Tally> {

@@ -12,6 +12,11 @@ pub const BATCH_BYTES: usize = 1 << 20;
 /// A stream of cells. A row may span batches, and a batch may be empty. Nothing is read after an error.
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
+/// Reads a stream up to its first cell.
+pub fn has_cells(mut batches: Batches) -> Result<bool> {
+    Ok(batches.find(|batch| !batch.as_ref().is_ok_and(Batch::is_empty)).transpose()?.is_some())
+}
+
 /// Checked cells, back to back. Cloning and cutting share the buffer.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Batch(Bytes);

@@ -17,7 +17,7 @@ pub mod testing;
 mod tracker;
 mod trim;
 
-pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches};
+pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches, has_cells};
 pub use cell::{Cell, CellKey, CellType, LATEST_TIMESTAMP, MAX_CELL_BYTES, MAX_ROW_BYTES, OwnedCellKey, Tag};
 pub use date::{Date, parse_span};
 pub use fault::Fault;

@@ -2,14 +2,19 @@
 
 mod export;
 mod forecast;
+mod hfiles;
+mod load;
 mod table;
 
 use anyhow::Result;
 pub use export::ExportTarget;
 pub use forecast::{Forecast, Outcome, Outcomes};
+pub use hfiles::{HFileTarget, Layout, Purpose, TableFacts};
+pub use load::{Loader, check_loadable, check_plaintext};
 use serde::{Deserialize, Serialize};
 pub use table::TableTarget;
 
+use crate::format::hfile::Written;
 use crate::format::manifest::PartFile;
 use crate::model::{Batch, Key, KeyRange};
 
@@ -38,6 +43,8 @@ pub trait Sink {
 pub enum Receipt {
     Nothing,
     Part(PartFile),
+    #[serde(rename = "hfiles")]
+    HFiles(Vec<Written>),
     /// The piece is in a table. Its first row is kept, so that a resume can tell whether it still is.
     Written {
         first_row: Key,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
 use super::{Reading, Source, stock};
@@ -28,6 +29,13 @@ pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sourc
         Some(export) if paths.len() == 1 => Ok(Arc::new(ExportSource::open(export, reading)?)),
         Some(export) => Err(usage!("{} has a manifest of its own, so it cannot be read with others", export.folder)),
     }
+}
+
+/// Differs once any of the files was replaced.
+pub fn listing_identity(name: &str, files: &[(Location, Entry)]) -> String {
+    let listing: Vec<_> = files.iter().map(|(_, entry)| (&entry.name, entry.length, entry.modified)).collect();
+    let fingerprint = xxh3_64(format!("{listing:?}").as_bytes());
+    format!("{} files in {name}, with the names, sizes and dates {fingerprint:016x}", files.len())
 }
 
 fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Location, Entry)>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Description, Source};
-use crate::model::{Batches, Cell, Key, KeyRange, Retention, Tag, filter_cells, trim};
+use crate::model::{Batches, Cell, Key, KeyRange, Retention, TableSchema, Tag, filter_cells, trim};
 
 /// What matters of the table that cells are written to.
 #[derive(Clone)]
@@ -18,6 +18,11 @@ pub struct Fit {
 }
 
 impl Fit {
+    pub fn of(schema: &TableSchema, same_cluster: bool, now: i64) -> Fit {
+        let families = schema.families.iter().map(|(name, family)| (name.clone(), family.retention())).collect();
+        Fit { families, same_cluster, now }
+    }
+
     /// Why a tag of this type cannot be written, if it cannot.
     pub fn objection(&self, tag_type: u8) -> Option<&'static str> {
         match tag_type {

@@ -3,6 +3,7 @@
 mod export;
 mod files;
 mod fitted;
+mod hfiles;
 mod reshaped;
 mod sorted;
 mod stock;
@@ -15,6 +16,7 @@ use anyhow::Result;
 pub use export::Export;
 pub use files::open_files;
 pub use fitted::{Fit, Fitted};
+pub use hfiles::open_hfiles;
 pub use reshaped::Reshape;
 pub use table::TableSource;
 use uuid::Uuid;
@@ -86,7 +88,7 @@ impl Description {
     pub fn check_complete(&self, read: &Tally) -> Result<()> {
         match self.expected.as_ref().filter(|expected| (expected.cells, expected.digest) != (read.cells, read.digest)) {
             Some(expected) => Err(damaged!(
-                "{} gave {} cells with the digest {}, but its manifest has {} with {}",
+                "{} gave {} cells with the digest {}, but was known to have {} with {}",
                 self.name,
                 read.cells,
                 read.digest,

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
+use super::files::listing_identity;
 use anyhow::Result;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::sorted::SortedSource;
 use super::survey::{Findings, Mark, Survey};
@@ -36,10 +36,7 @@ struct Run {
 }
 
 pub fn open(name: String, files: &[(Location, Entry)], reading: &Reading) -> Result<Arc<dyn Source>> {
-    let listing: Vec<_> = files.iter().map(|(_, entry)| (&entry.name, entry.length, entry.modified)).collect();
-    let fingerprint = xxh3_64(format!("{listing:?}").as_bytes());
-    let identity = format!("{} files in {name}, with the names, sizes and dates {fingerprint:016x}", files.len());
-    let description = Description { name, identity, ..Default::default() };
+    let description = Description { identity: listing_identity(&name, files), name, ..Default::default() };
 
     let survey = Survey::new(files, &reading.resources);
     match survey.run("checking", |_, cells| merge(vec![cells]).try_for_each(|batch| batch.map(drop))) {

@@ -28,11 +28,6 @@ fn assert_scan_survives(fault: fn() -> Fault) {
     );
 }
 
-fn judge_does(table: &str, commands: &'static str) -> Fault {
-    let table = table.to_owned();
-    Fault::After(Box::new(move || drop(proxied().on(&table, commands))))
-}
-
 #[test]
 fn a_scan_survives_closed_connections() {
     assert_scan_survives(|| Fault::Close);
@@ -69,15 +64,15 @@ fn a_scan_survives_an_expired_lease() {
 fn a_scan_survives_a_split_a_move_and_a_merge() {
     let source = proxied().table_with("f", "fill records 800 1\nbigrow 2 1100 1000");
     let faults =
-        Faults::new().on("Scan", 2, judge_does(&source, "split 8")).on("Scan", 12, judge_does(&source, "move"));
-    assert_exports_whole(&source, faults.on("Scan", 24, judge_does(&source, "merge")));
+        Faults::new().on("Scan", 2, Fault::judge(&source, "split 8")).on("Scan", 12, Fault::judge(&source, "move"));
+    assert_exports_whole(&source, faults.on("Scan", 24, Fault::judge(&source, "merge")));
 }
 
 #[test]
 fn regions_that_merge_before_their_turn_are_read_once() {
     let (hbase, scratch) = (proxied(), Scratch::new());
     let (source, dir) = (hbase.table_with("f #4", "fill records 800 1"), scratch.path("out"));
-    let faults = Faults::new().on("Scan", 1, judge_does(&source, "merge first=2\nmerge first=0"));
+    let faults = Faults::new().on("Scan", 1, Fault::judge(&source, "merge first=2\nmerge first=0"));
     faults.hferry(format!("export {source} {dir} --jobs 1")).ok();
     faults.assert_all_struck();
     assert_same(&hbase.dump_files(&dir), &hbase.dump(&source));
@@ -88,9 +83,9 @@ fn writes_survive_lost_replies_and_changing_regions() {
     let (hbase, scratch) = (proxied(), Scratch::new());
     let (source, target) = (standalone().table_with("f #8", "fill records 4000 1"), hbase.table("f"));
     let faults = (Faults::new().on("Multi", 1, Fault::Close).on("Multi", 2, Fault::Cut))
-        .on("Multi", 3, judge_does(&target, "flush\nsplit 9"))
-        .on("Multi", 5, judge_does(&target, "move"))
-        .on("Multi", 7, judge_does(&target, "merge"));
+        .on("Multi", 3, Fault::judge(&target, "flush\nsplit 9"))
+        .on("Multi", 5, Fault::judge(&target, "move"))
+        .on("Multi", 7, Fault::judge(&target, "merge"));
     faults.hferry(format!("import {target} {} --jobs 1", standalone().export(&scratch, &source))).ok();
     faults.assert_all_struck();
     assert_eq!(hbase.digest(&target), standalone().digest(&source));
@@ -123,7 +118,7 @@ fn an_outage_longer_than_retry_for_fails_and_leaves_no_finished_export() {
 #[test]
 fn a_table_that_is_disabled_during_the_job_ends_it() {
     let (scratch, source) = (Scratch::new(), proxied().table_with("f", "fill records 400 1"));
-    let faults = Faults::new().on("Scan", 2, judge_does(&source, "disable"));
+    let faults = Faults::new().on("Scan", 2, Fault::judge(&source, "disable"));
     faults
         .hferry(format!("export {source} {}", scratch.path("out")))
         .limit(60)

@@ -1,6 +1,8 @@
 //! The built binary against real HBase, judged by HBase's own client. Run with `scripts/test`.
 
 mod addresses;
+mod bulk;
+mod bulk_faults;
 mod codecs;
 mod copy;
 mod damage;
@@ -9,6 +11,7 @@ mod families;
 mod faults;
 mod import;
 mod judge;
+mod load;
 mod manners;
 mod memory;
 mod refusals;

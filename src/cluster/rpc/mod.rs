@@ -3,6 +3,7 @@
 mod admin;
 mod connection;
 mod exception;
+mod load;
 mod meta;
 mod multi;
 mod pool;
@@ -17,7 +18,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Cluster, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
+use super::{Cluster, Load, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
 use crate::config::{Address, Site};
 use crate::model::{Batch, Key, KeyRange, TableName, TableSchema};
 
@@ -85,5 +86,21 @@ impl Cluster for Client {
 
     fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()> {
         self.write_cells(table, cells, options).with_context(|| format!("cannot write to {table}"))
+    }
+
+    fn prepare_load(&self, table: &TableName) -> Result<String> {
+        self.open_staging(table).with_context(|| format!("cannot prepare a bulk load into {table}"))
+    }
+
+    fn clean_up_load(&self, table: &TableName, token: &str) -> Result<()> {
+        self.close_staging(table, token).with_context(|| format!("cannot clean up after a bulk load into {table}"))
+    }
+
+    fn load(&self, table: &TableName, load: &Load) -> Result<bool> {
+        self.load_files(table, load).with_context(|| load.rows.to_string())
+    }
+
+    fn check_load_access(&self, table: &TableName, load: &Load) -> Result<()> {
+        self.offer_non_hfile(table, load)
     }
 }

@@ -114,6 +114,19 @@ messages! {
         8 more_in_region: Option<bool> [bool, optional],
     }
 
+    PrepareBulkLoadRequest { 1 table: TableName [message, required], 2 region: RegionSpecifier [message, required], }
+    BulkToken { 1 token: String [string, required], }
+    CleanupBulkLoadRequest { 1 token: String [string, required], 2 region: RegionSpecifier [message, required], }
+    BulkLoadRequest {
+        1 region: RegionSpecifier [message, required],
+        2 files: Vec<FamilyPath> [message, repeated],
+        3 assign_sequence_id: bool [bool, required],
+        5 token: Option<String> [string, optional],
+        6 copy: bool [bool, required],
+    }
+    FamilyPath { 1 family: Vec<u8> [bytes, required], 2 path: String [string, required], }
+    BulkLoadResponse { 1 loaded: bool [bool, required], }
+
     MultiRequest { 1 region_action: Vec<u8> [bytes, required], }
     MultiResponse { 1 regions: Vec<RegionActionResult> [message, repeated], }
     RegionActionResult {

@@ -57,6 +57,13 @@ const MAGICS: [(BlockType, &[u8; 8]); 10] = [
     (BlockType::FileInfo, b"FILEINF2"),
 ];
 
+/// Tells an HFile from other files even when it is cut short. Version 1 starts with compressed data if it has a codec.
+pub fn starts_like_one(file: &FileReader) -> Result<bool> {
+    let start = file.read_at(0, file.length().min(8) as usize)?;
+    Ok(MAGICS.iter().any(|(_, magic)| start == magic[..])
+        || start.starts_with(b"\x1F\x8B") && file.read_at(file.length() - 2, 2)? == b"\0\x01"[..])
+}
+
 /// Where a block lies, header and checksums included.
 #[derive(Clone, Copy)]
 pub struct Extent {

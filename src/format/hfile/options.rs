@@ -15,6 +15,7 @@ pub struct Options {
     /// A data block is closed once its cells take this much without encoding.
     pub block_size: usize,
     pub index_block_size: usize,
+    pub skips_minor_compactions: bool,
 }
 
 /// HBase's defaults for a family.
@@ -26,6 +27,7 @@ impl Default for Options {
             bloom: Some(BloomType::Row),
             block_size: 64 << 10,
             index_block_size: 128 << 10,
+            skips_minor_compactions: false,
         }
     }
 }

@@ -84,6 +84,18 @@ impl HFile {
         Box::new(self.sequenced_cells(rows).map(|read| read.map(|sequenced| sequenced.cells)))
     }
 
+    /// The same with only the first of any cells that have equal keys.
+    pub fn distinct_cells(&self, rows: &KeyRange) -> Batches {
+        let mut last = Vec::new();
+        Box::new(self.cells(rows).map(move |cells| {
+            Ok(cells?.filter(|cell| {
+                let is_new = last != cell.key().bytes();
+                cell.key().bytes().clone_into(&mut last);
+                is_new
+            }))
+        }))
+    }
+
     pub fn sequenced_cells(&self, rows: &KeyRange) -> impl Iterator<Item = Result<Sequenced>> + Send + use<> {
         Scan::new(self.0.clone(), rows.clone())
     }

@@ -67,6 +67,7 @@ fn any_options() -> impl Strategy<Value = Options> {
             bloom,
             block_size,
             index_block_size,
+            ..Options::default()
         })
 }
 

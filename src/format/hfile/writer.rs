@@ -156,7 +156,7 @@ impl Writer {
         info.set("BULKLOAD_TIMESTAMP", now);
         info.set("BULKLOAD_SOURCE_TASK", "hferry");
         info.set("MAJOR_COMPACTION_KEY", [0xFF]);
-        info.set("EXCLUDE_FROM_MINOR_COMPACTION", [0]);
+        info.set("EXCLUDE_FROM_MINOR_COMPACTION", [if self.options.skips_minor_compactions { 0xFF } else { 0 }]);
         self.statistics.describe(&mut info);
         self.bloom.iter().for_each(|bloom| bloom.describe(&mut info));
         info

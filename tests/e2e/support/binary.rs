@@ -49,6 +49,20 @@ impl Hferry {
         Self { command, ..self }
     }
 
+    pub fn within(mut self, folder: &Scratch) -> Self {
+        self.command.current_dir(folder.path(""));
+        self
+    }
+
+    /// Makes a write fail, as on a full disk, once its file has about this many bytes.
+    pub fn file_limit(self, bytes: u64) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        shell.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 4096 * 8));
+        shell.arg(self.command.get_program()).args(self.command.get_args()).env_clear();
+        shell.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Self { command: shell, ..self }
+    }
+
     /// How long the run may take before it counts as hung.
     pub fn limit(self, seconds: u64) -> Self {
         Self { limit: Duration::from_secs(seconds), ..self }

@@ -34,6 +34,11 @@ pub fn sample(name: &str) -> String {
     path
 }
 
+/// The paths of the HFiles in a folder's family folders, in order.
+pub fn hfiles(folder: &str) -> Vec<String> {
+    glob::glob(&format!("{folder}/*/[!._]*[0-9a-f]")).unwrap().map(|path| path.unwrap().display().to_string()).collect()
+}
+
 /// A folder that is removed when dropped.
 pub struct Scratch(tempfile::TempDir);
 

@@ -55,6 +55,14 @@ pub enum Fault {
     After(Box<dyn FnOnce() + Send>),
 }
 
+impl Fault {
+    /// The reply waits until the judge has run these commands on the table.
+    pub fn judge(table: &str, commands: &'static str) -> Fault {
+        let table = table.to_owned();
+        Fault::After(Box::new(move || drop(proxied().on(&table, commands))))
+    }
+}
+
 /// One test's faults, and what the proxy saw of its runs.
 #[derive(Clone)]
 pub struct Faults {

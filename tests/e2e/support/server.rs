@@ -159,6 +159,18 @@ impl Server {
         self.on(table, "digest")
     }
 
+    /// The paths of the files in a table's stores.
+    #[track_caller]
+    pub fn store_files(&self, table: &str) -> Vec<String> {
+        self.on(table, "storefiles").lines().map(|uri| uri.trim_start_matches("file:").to_owned()).collect()
+    }
+
+    /// The folders that the cluster has made for bulk loads into a table, and that are still there.
+    #[track_caller]
+    pub fn staging_left(&self, table: &str) -> String {
+        self.on(table, "staging")
+    }
+
     /// The cells of an export as Hadoop's reader finds them, in the form of [`Self::dump`].
     #[track_caller]
     pub fn dump_files(&self, export: &str) -> String {

@@ -61,3 +61,11 @@ pub struct ScanResponse {
     #[prost(uint64, optional, tag = 2)]
     pub scanner_id: Option<u64>,
 }
+
+#[derive(Message)]
+pub struct BulkLoadRequest {
+    #[prost(bytes, repeated, tag = 2)]
+    pub files: Vec<Vec<u8>>,
+    #[prost(bool, tag = 6)]
+    pub copy: bool,
+}

@@ -1,0 +1,122 @@
+//! A table as a job's output, by HFiles: all are staged first, and loaded last.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+
+use super::destination::{Destination, Route, Work};
+use super::plan::{Piece, Unit};
+use super::to_hfiles::{files_of, route_to};
+use super::to_table::ToTable;
+use super::{Input, Job, Session, Table};
+use crate::cluster::TableState;
+use crate::config::Site;
+use crate::model::{KeyRange, TableSchema};
+use crate::runtime::{Notes, Resources};
+use crate::sink::{Loader, TableFacts, check_loadable};
+use crate::storage::Location;
+
+pub struct ToBulk {
+    to: ToTable,
+    site: Arc<Site>,
+    staging: Option<Location>,
+    /// The input is the user's HFiles, for which no table is created.
+    is_load: bool,
+    /// Only a table that exists can have a staging folder.
+    loader: OnceLock<Loader>,
+}
+
+impl ToBulk {
+    /// Tries the table and the staging folder at once, because opening the input may take long.
+    pub fn new(
+        job: &Job,
+        input: &Input,
+        table: &Table,
+        staging: Option<Location>,
+        session: &Session,
+        notes: &Notes,
+    ) -> Result<ToBulk> {
+        let mut to = ToTable::new(session.cluster(&table.site)?, table.name.clone())?;
+        let is_load = matches!(input, Input::HFiles(_));
+        to.trusts_labels = is_load;
+        let bulk = ToBulk { to, site: table.site.clone(), staging, is_load, loader: OnceLock::new() };
+        let (cluster, table) = (&bulk.to.cluster, &table.name);
+        let state = cluster.table_state(table)?;
+        if is_load || state != TableState::Absent {
+            state.require_enabled(table)?;
+            let schema = cluster.schema(table)?;
+            check_loadable(table, &schema, &bulk.site, job.policy.allow_loss, notes)?;
+            bulk.loader(&schema, &session.resources, notes)?;
+        }
+        Ok(bulk)
+    }
+
+    fn loader(&self, schema: &TableSchema, resources: &Resources, notes: &Notes) -> Result<&Loader> {
+        if let Some(loader) = self.loader.get() {
+            return Ok(loader);
+        }
+        let facts = TableFacts { schema, site: &self.site, resources, notes };
+        let loader = Loader::open(&self.to.cluster, &self.to.table, &facts, self.staging.as_ref())?;
+        Ok(self.loader.get_or_init(|| loader))
+    }
+
+    /// There a load without a sequence id lies under every marker and version, and reading back cannot show that.
+    fn check_write_order(&self, work: &Work) -> Result<()> {
+        let (table, range): (_, &KeyRange) = (&self.to.table, &work.reading.selection.range);
+        for family in work.source.description().families.iter().map(|family| &family.name) {
+            if self.to.schema.families.get(family).is_some_and(|family| family.retention().new_version_behavior)
+                && self.to.has_stored(range, family)?
+            {
+                bail!(
+                    "family {family:?} of {table} has NEW_VERSION_BEHAVIOR and holds cells, so a load could count as \
+                     older than they are: write by mutations, or into a new table"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Destination for ToBulk {
+    fn identity(&self) -> String {
+        self.to.identity()
+    }
+
+    fn options(&self) -> Vec<(&'static str, Option<String>)> {
+        vec![("--bulk", Some("given".into()))]
+    }
+
+    /// Staged files do not outlast their run.
+    fn can_resume(&self) -> bool {
+        false
+    }
+
+    fn still_holds(&self, _: &Work, _: Vec<Piece>) -> Result<Vec<Piece>> {
+        Ok(Vec::new())
+    }
+
+    fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
+        self.to.find_schema(work)?;
+        let (ToTable { table, schema, .. }, source) = (&self.to, work.source.description());
+        let allow_loss = work.job.policy.allow_loss;
+        check_loadable(table, schema, &self.site, allow_loss, work.notes())?;
+        let unknown =
+            source.families.iter().map(|family| &family.name).find(|name| !schema.families.contains_key(*name));
+        if let Some(name) = unknown.filter(|_| self.is_load && !allow_loss) {
+            let known: Vec<_> = schema.families.keys().collect();
+            bail!("{}/{name} is for a family that {table} lacks: it has {known:?}; see --rename-family", source.name);
+        }
+        self.check_write_order(work)?;
+        super::loss::check(&self.to, work, units)
+    }
+
+    fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
+        let Route { source, regions, .. } = self.to.begin(work, done)?;
+        let loader = self.loader(&self.to.schema, &work.session.resources, work.notes())?;
+        Ok(route_to(loader.layout.clone(), source, regions, work))
+    }
+
+    fn finish(&self, _: &Work, pieces: Vec<Piece>) -> Result<()> {
+        self.loader.get().context("nothing was staged")?.load(files_of(&pieces).cloned().collect())
+    }
+}

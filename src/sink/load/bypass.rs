@@ -1,0 +1,55 @@
+//! What a bulk load goes around, compared with mutations.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::config::Site;
+use crate::model::{TableName, TableSchema};
+use crate::runtime::Notes;
+
+const REMEDY: &str = "write by mutations, with import or copy and no --bulk";
+
+/// HFiles from outside are never encrypted, and stay as they are until a compaction.
+pub fn check_plaintext(table: &TableName, schema: &TableSchema) -> Result<()> {
+    match schema.families.iter().find(|(_, family)| family.settings.get("ENCRYPTION").is_some()) {
+        Some((name, _)) => {
+            bail!("family {name:?} of {table} is encrypted, and HFiles would leave it in plaintext: {REMEDY}")
+        }
+        None => Ok(()),
+    }
+}
+
+/// Refuses a table that a load would leave wrong. Notes what else it does otherwise than mutations.
+pub fn check_loadable(
+    table: &TableName,
+    schema: &TableSchema,
+    site: &Site,
+    allow_loss: bool,
+    notes: &Notes,
+) -> Result<()> {
+    check_plaintext(table, schema)?;
+    let mut losses = Vec::new();
+    let replicates_loads = site.configuration.get("hbase.replication.bulkload.enabled")?;
+    let replicates_loads = replicates_loads.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    for (name, family) in &schema.families {
+        if family.settings.number("REPLICATION_SCOPE").is_some_and(|scope| scope != 0) && !replicates_loads {
+            losses.push(format!(
+                "family {name:?} of {table} is replicated, but peers get loaded files only where the configuration \
+                 folder has hbase.replication.bulkload.enabled"
+            ));
+        }
+        if family.settings.is("IS_MOB", "true") {
+            notes.add(format!("family {name:?}: large values move to MOB files at the next compaction"));
+        }
+    }
+    let is_coprocessor = |name: &[u8]| name.to_ascii_lowercase().starts_with(b"coprocessor$");
+    if let Some((_, class)) = schema.settings.attributes.iter().find(|(name, _)| is_coprocessor(name)) {
+        losses.push(format!(
+            "{table} has the coprocessor {class:?}, which does not see loaded cells and so cannot index or check them"
+        ));
+    }
+    for loss in losses {
+        ensure!(allow_loss, "{loss}: {REMEDY}, or accept that with --allow-loss");
+        notes.add(loss);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Hands staged files to their regions, round after round, until the regions hold still.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::staging::Staging;
+use crate::cluster::Cluster;
+use crate::format::hfile::{HFile, Written};
+use crate::model::{Key, KeyRange, LATEST_TIMESTAMP, TableName};
+use crate::runtime::Notes;
+use crate::sink::hfiles::{Cuts, Cutter, Layout, Purpose, TableFacts};
+use crate::storage::Location;
+
+/// How often the servers may decline files that fit their regions. `hbase:meta` can lag behind a split for a moment.
+const MAX_REFUSALS: u32 = 4;
+
+pub struct Loader {
+    pub(super) cluster: Arc<dyn Cluster>,
+    pub(super) table: TableName,
+    pub layout: Arc<Layout>,
+    pub(super) staging: Staging,
+    pub(super) notes: Notes,
+}
+
+impl Loader {
+    /// Makes and checks the staging folder: inside `staging`, or else where the cluster says. Dropping removes it.
+    pub fn open(
+        cluster: &Arc<dyn Cluster>,
+        table: &TableName,
+        facts: &TableFacts,
+        staging: Option<&Location>,
+    ) -> Result<Loader> {
+        let family = facts.schema.families.keys().next().with_context(|| format!("{table} has no family"))?;
+        let staging = Staging::open(cluster, table, family, facts.site, staging)?;
+        let layout = Arc::new(Layout::new(staging.folder.clone(), Purpose::Staging, facts)?);
+        Ok(Loader { cluster: cluster.clone(), table: table.clone(), layout, staging, notes: facts.notes.clone() })
+    }
+
+    /// The files of one family must not overlap. Repeating this, after a failure too, does no harm.
+    pub fn load(&self, files: Vec<Written>) -> Result<()> {
+        self.load_in_rounds(files)
+            .with_context(|| format!("cannot load {}, which may hold part of the cells", self.table))
+    }
+
+    fn load_in_rounds(&self, mut pending: Vec<Written>) -> Result<()> {
+        let (resources, mut last_points, mut refusals) = (&self.layout.resources, None, 0);
+        resources.progress.begin("loading", bytes_of(&pending));
+        while let Some(example) = pending.first() {
+            let points: Vec<_> =
+                self.cluster.regions(&self.table)?.into_iter().skip(1).map(|region| region.range.start).collect();
+            refusals = if last_points.as_ref() == Some(&points) { refusals + 1 } else { 0 };
+            if refusals == MAX_REFUSALS {
+                bail!(
+                    "the region server declines {} and gives no reason: search its log for \"Failed to complete bulk \
+                     load\"",
+                    self.layout.path(example)?
+                );
+            }
+            resources.stop.sleep(Duration::from_millis(250) * refusals)?;
+
+            let mut regions = BTreeMap::<_, Vec<_>>::new();
+            for file in resources.each(&pending, |file| self.fit(file, &points))?.into_iter().flatten() {
+                regions.entry(region_of(&file.contents.first_row, &points)).or_default().push(file);
+            }
+            let declined = resources.each(&Vec::from_iter(regions.into_values()), |files| {
+                if !self.load_region(files)? {
+                    return Ok(files.clone());
+                }
+                resources.progress.advance(bytes_of(files), bytes_of(files));
+                Ok(Vec::new())
+            });
+            (pending, last_points) = (declined?.concat(), Some(points));
+        }
+        Ok(())
+    }
+
+    /// What is left to load of a file, in pieces that each lie in one region. One pass cuts them all.
+    fn fit(&self, file: &Written, points: &[Key]) -> Result<Vec<Written>> {
+        let path = self.layout.path(file)?;
+        if path.stat()?.is_none() {
+            return self.confirm_taken(file).map(|()| Vec::new());
+        }
+        if region_of(&file.contents.first_row, points) == region_of(&file.contents.last_row, points) {
+            return Ok(vec![file.clone()]);
+        }
+        let mut cutter = Cutter::new(&self.layout, Cuts { split_points: points, latest: LATEST_TIMESTAMP });
+        for batch in HFile::open(path.open()?)?.cells(&KeyRange::all()) {
+            self.layout.resources.stop.check()?;
+            cutter.push(&batch?)?;
+        }
+        cutter.finish()
+    }
+}
+
+pub(super) fn bytes_of(files: &[Written]) -> u64 {
+    files.iter().map(|file| file.contents.length).sum()
+}
+
+fn region_of(row: &Key, split_points: &[Key]) -> usize {
+    split_points.partition_point(|point| point <= row)
+}
