@@ -38,6 +38,16 @@ pub trait Cluster: Send + Sync {
 
     fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()>;
 
+    /// Flushes the table first. `created` is the time that the snapshot will state.
+    fn take_snapshot(&self, _name: &str, _table: &TableName, _created: i64) -> Result<()> {
+        Err(usage!("only native RPC takes snapshots: name the cluster by its ZooKeeper, or leave out --consistent"))
+    }
+
+    /// A missing one is no error.
+    fn delete_snapshot(&self, _name: &str) -> Result<()> {
+        Err(usage!("only native RPC deletes snapshots"))
+    }
+
     /// One attempt at the part of a scan that lies in the region of its first row. [`scan`] builds on it.
     fn open_scan(self: Arc<Self>, table: &TableName, scan: &Scan) -> Result<Box<dyn RegionScan>>;
 

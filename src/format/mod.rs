@@ -5,9 +5,11 @@ pub mod hfile;
 pub mod manifest;
 pub mod part;
 mod pieces;
+pub mod proto;
 pub mod sealed;
 pub mod sequencefile;
 pub mod side_file;
+pub mod snapshot;
 #[cfg(test)]
 mod testing;
 pub mod varint;

@@ -184,6 +184,7 @@ impl<'a> Tag<'a> {
     pub const ACL: u8 = 1;
     pub const VISIBILITY: u8 = 2;
     pub const MOB_REFERENCE: u8 = 5;
+    pub const MOB_TABLE: u8 = 6;
     pub const TTL: u8 = 8;
 
     fn split_first(tags: &'a [u8]) -> Option<(Tag<'a>, &'a [u8])> {
@@ -300,6 +301,11 @@ impl<'a> Cell<'a> {
     pub fn expiry(self) -> Option<i64> {
         let ttl = self.tags().find(|tag| tag.kind == Tag::TTL)?.value.try_into().ok()?;
         Some(self.key().timestamp().saturating_add(i64::from_be_bytes(ttl)))
+    }
+
+    #[inline]
+    pub fn has_expired(self, now: i64) -> bool {
+        !self.tag_bytes().is_empty() && self.expiry().is_some_and(|expiry| expiry < now)
     }
 }
 

@@ -16,6 +16,7 @@ mod tally;
 pub mod testing;
 mod tracker;
 mod trim;
+mod view;
 
 pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches, has_cells};
 pub use cell::{Cell, CellKey, CellType, LATEST_TIMESTAMP, MAX_CELL_BYTES, MAX_ROW_BYTES, OwnedCellKey, Tag};
@@ -29,3 +30,4 @@ pub use table_name::TableName;
 pub use tally::{Counter, Digest, FamilyTally, Tally};
 pub use tracker::{Fate, Tracker};
 pub use trim::trim;
+pub use view::visible;

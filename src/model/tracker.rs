@@ -57,7 +57,7 @@ impl Tracker {
             self.column.clear();
             self.column.extend_from_slice(key.column());
         }
-        if !cell.tag_bytes().is_empty() && cell.expiry().is_some_and(|expiry| expiry < self.now) {
+        if cell.has_expired(self.now) {
             return if cell.is_marker() { Fate::Marker } else { Fate::Expired };
         }
         let timestamp = key.timestamp();

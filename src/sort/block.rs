@@ -37,6 +37,8 @@ pub struct Block {
     pub cells: Batch,
     /// One for each cell, or none where whole inputs are ranked.
     pub origins: Bytes,
+    /// One for each cell of a store file. They outrank the order of inputs.
+    pub sequence_ids: Vec<i64>,
 }
 
 impl Block {
@@ -100,6 +102,6 @@ impl BlockBuilder {
     }
 
     pub fn finish(self) -> Block {
-        Block { cells: self.cells.finish(), origins: self.origins.into() }
+        Block { cells: self.cells.finish(), origins: self.origins.into(), ..Block::default() }
     }
 }

@@ -154,7 +154,7 @@ impl Heap {
         let (a, b) = (&self.cursors[a], &self.cursors[b]);
         match &self.origins {
             Some(origins) => origins.rank(a.block.origin(a.index)) > origins.rank(b.block.origin(b.index)),
-            None => a.input > b.input,
+            None => (a.block.sequence_ids.get(a.index), a.input) > (b.block.sequence_ids.get(b.index), b.input),
         }
     }
 

@@ -6,6 +6,7 @@ mod combine;
 mod compare;
 mod heap;
 mod merge;
+mod sequenced;
 mod sorted;
 mod sorter;
 mod spill;
@@ -15,6 +16,7 @@ mod tests;
 pub use combine::combine;
 pub use compare::{Comparison, Pair};
 pub use merge::merge;
+pub use sequenced::{SequencedCells, merge_sequenced};
 pub use sorted::Sorted;
 pub use sorter::Sorter;
 

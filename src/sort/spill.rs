@@ -99,7 +99,7 @@ impl SpillFile {
         let cells = origins.split_to(cells as usize);
         ensure!(checksum(&cells, &origins) == sum, "the block at offset {offset} has a wrong checksum");
         *offset += (HEAD_BYTES + length) as u64;
-        Ok(Block { cells: Batch::parse(cells)?, origins })
+        Ok(Block { cells: Batch::parse(cells)?, origins, ..Block::default() })
     }
 }
 

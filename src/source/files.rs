@@ -7,13 +7,19 @@ use anyhow::{Result, bail};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
-use super::{Reading, Source, stock};
+use super::{Reading, SnapshotSource, Source, stock};
 use crate::format::manifest::{INDEX_FOLDER, MANIFEST, SUCCESS, TEMPORARY};
 use crate::format::part::PartReader;
+use crate::format::snapshot::Snapshot;
 use crate::storage::{Entry, Location};
 
-/// Takes one export of ours, or any number of stock exports and single SequenceFiles.
+/// Takes one export of ours or one snapshot, or any number of stock exports and single SequenceFiles.
 pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
+    if let [folder] = paths
+        && Snapshot::is_folder(folder)?
+    {
+        return SnapshotSource::open(folder, reading);
+    }
     let (mut exports, mut files) = (Vec::new(), Vec::new());
     for path in paths {
         match path.stat()? {

@@ -5,10 +5,12 @@ mod files;
 mod fitted;
 mod hfiles;
 mod reshaped;
+mod snapshot;
 mod sorted;
 mod stock;
 mod survey;
 mod table;
+mod views;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +20,7 @@ pub use files::open_files;
 pub use fitted::{Fit, Fitted};
 pub use hfiles::open_hfiles;
 pub use reshaped::Reshape;
+pub use snapshot::SnapshotSource;
 pub use table::TableSource;
 use uuid::Uuid;
 

@@ -117,6 +117,11 @@ impl Location {
         Ok(FileReader::new(file, self.clone()))
     }
 
+    pub fn open_if_present(&self) -> Result<Option<FileReader>> {
+        let file = super::if_present(self.storage.open(&self.path)).with_context(|| format!("cannot open {self}"))?;
+        Ok(file.map(|file| FileReader::new(file, self.clone())))
+    }
+
     /// Fails if the file exists.
     pub fn create(&self, access: Access) -> Result<Box<dyn Upload>> {
         self.storage.create(&self.path, access).with_context(|| format!("cannot create {self}"))

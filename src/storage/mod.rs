@@ -3,6 +3,7 @@
 mod hdfs;
 mod local;
 mod location;
+mod moving;
 mod name_nodes;
 mod reader;
 mod uncached;

@@ -12,7 +12,7 @@ use super::{Location, ReadAt};
 /// An open file that any number of threads can read.
 #[derive(Clone)]
 pub struct FileReader {
-    file: Arc<dyn ReadAt>,
+    pub(super) file: Arc<dyn ReadAt>,
     location: Location,
 }
 

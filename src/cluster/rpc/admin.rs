@@ -54,12 +54,7 @@ impl Client {
     pub(super) fn read_schema(&self, table: &TableName) -> Result<TableSchema> {
         let request = proto::TableRequest { table: table.into() };
         let reply: proto::TableDescriptors = self.call_master("GetTableDescriptors", &request)?;
-        let schema = reply.schemas.into_iter().next().context("the master has no descriptor for it")?;
-        let family = |family: proto::FamilySchema| {
-            (Key(family.name), FamilySchema { settings: settings(family.attributes, family.configuration) })
-        };
-        let families = schema.families.into_iter().map(family).collect();
-        Ok(TableSchema { settings: settings(schema.attributes, schema.configuration), families })
+        Ok(reply.schemas.into_iter().next().context("the master has no descriptor for it")?.into())
     }
 
     pub(super) fn add_namespace(&self, name: &str) -> Result<bool> {
@@ -108,13 +103,6 @@ impl Client {
             self.patience.stop().sleep(POLL_INTERVAL)?;
         }
         Ok(())
-    }
-}
-
-fn settings(attributes: Vec<proto::BytesPair>, configuration: Vec<proto::NameStringPair>) -> Settings {
-    Settings {
-        attributes: attributes.into_iter().map(|pair| (Key(pair.first), Key(pair.second))).collect(),
-        configuration: configuration.into_iter().map(|pair| (pair.name, pair.value)).collect(),
     }
 }
 

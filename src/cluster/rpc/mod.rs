@@ -10,6 +10,7 @@ mod pool;
 mod proto;
 mod registry;
 mod scan;
+mod snapshot;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -74,6 +75,14 @@ impl Cluster for Client {
 
     fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()> {
         self.add_table(table, schema, split_points).with_context(|| format!("cannot create the table {table}"))
+    }
+
+    fn take_snapshot(&self, name: &str, table: &TableName, created: i64) -> Result<()> {
+        self.add_snapshot(name, table, created).with_context(|| format!("cannot take a snapshot of {table}"))
+    }
+
+    fn delete_snapshot(&self, name: &str) -> Result<()> {
+        self.remove_snapshot(name).with_context(|| format!("cannot delete the snapshot {name:?}"))
     }
 
     fn open_scan(self: Arc<Self>, table: &TableName, scan: &Scan) -> Result<Box<dyn RegionScan>> {

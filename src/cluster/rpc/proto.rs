@@ -1,17 +1,7 @@
 //! The protobuf messages that we use, with only the fields that we use.
 
-use prost::Message;
-
 use crate::config::Address;
-use crate::model;
-
-/// Declares a message. Each line is a field's number, its name and type, and how prost encodes it.
-macro_rules! messages {
-    ($($name:ident { $($tag:literal $field:ident: $type:ty [$($how:tt)*],)* })*) => {$(
-        #[derive(Clone, PartialEq, Message)]
-        pub struct $name { $(#[prost($($how)*, tag = $tag)] pub $field: $type,)* }
-    )*};
-}
+pub use crate::format::proto::*;
 
 messages! {
     Empty {}
@@ -54,23 +44,11 @@ messages! {
     }
 
     NameBytesPair { 1 name: String [string, required], 2 value: Vec<u8> [bytes, required], }
-    NameStringPair { 1 name: String [string, required], 2 value: String [string, required], }
-    BytesPair { 1 first: Vec<u8> [bytes, required], 2 second: Vec<u8> [bytes, required], }
-    TableName { 1 namespace: String [string, required], 2 qualifier: String [string, required], }
     ServerName { 1 host: String [string, required], 2 port: u32 [uint32], }
     RegionSpecifier { 1 kind: i32 [int32, required], 2 name: Vec<u8> [bytes, required], }
-    RegionInfo {
-        2 table: TableName [message, required],
-        3 start: Vec<u8> [bytes],
-        4 end: Vec<u8> [bytes],
-        5 offline: bool [bool],
-        6 split: bool [bool],
-        7 replica: i32 [int32],
-    }
 
     // The znodes of the master and of meta, and the reply to GetActiveMaster, all begin like this.
     ServerHolder { 1 server: Option<ServerName> [message, optional], }
-    ClusterId { 1 id: String [string], }
     MetaLocations { 1 locations: Vec<RegionLocation> [message, repeated], }
     RegionLocation {
         1 region: RegionInfo [message, required],
@@ -146,17 +124,6 @@ messages! {
     TableStateResponse { 1 state: TableState [message, required], }
     TableState { 1 state: i32 [int32, required], }
     TableDescriptors { 1 schemas: Vec<TableSchema> [message, repeated], }
-    TableSchema {
-        1 table: TableName [message, required],
-        2 attributes: Vec<BytesPair> [message, repeated],
-        3 families: Vec<FamilySchema> [message, repeated],
-        4 configuration: Vec<NameStringPair> [message, repeated],
-    }
-    FamilySchema {
-        1 name: Vec<u8> [bytes, required],
-        2 attributes: Vec<BytesPair> [message, repeated],
-        3 configuration: Vec<NameStringPair> [message, repeated],
-    }
     CreateTableRequest {
         1 schema: TableSchema [message, required],
         2 split_points: Vec<Vec<u8>> [bytes, repeated],
@@ -170,17 +137,14 @@ messages! {
         2 nonce_group: u64 [uint64],
         3 nonce: u64 [uint64],
     }
+    // Also asks whether it is done, and deletes it.
+    SnapshotRequest { 1 snapshot: SnapshotDescription [message, required], }
+    SnapshotDone { 1 done: bool [bool], }
     // Both the reply that starts a procedure and the request for its result.
     Procedure { 1 id: Option<u64> [uint64, optional], }
     ProcedureResult { 1 state: i32 [int32, required], 5 exception: Option<ForeignException> [message, optional], }
     ForeignException { 2 generic: GenericException [message, required], }
     GenericException { 1 class: String [string], 2 message: Vec<u8> [bytes], }
-}
-
-impl From<&model::TableName> for TableName {
-    fn from(table: &model::TableName) -> TableName {
-        TableName { namespace: table.namespace().into(), qualifier: table.qualifier().into() }
-    }
 }
 
 impl ServerName {
@@ -194,9 +158,4 @@ impl RegionSpecifier {
         const REGION_NAME: i32 = 1;
         RegionSpecifier { kind: REGION_NAME, name: name.to_vec() }
     }
-}
-
-/// Reads a message that HBase stored behind its magic.
-pub fn decode_with_magic<M: Message + Default>(bytes: &[u8]) -> Option<M> {
-    M::decode(bytes.strip_prefix(b"PBUF")?).ok()
 }

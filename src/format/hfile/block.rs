@@ -167,6 +167,8 @@ pub struct BlockReader {
     unread: Range<u64>,
     /// The first of the unread bytes.
     buffer: Bytes,
+    /// How much is read at a time.
+    pub read_bytes: usize,
     codec: Option<Codec>,
     decompressor: Option<Decompressor>,
     plain: Vec<u8>,
@@ -180,6 +182,7 @@ impl BlockReader {
             compression: trailer.fields.compression,
             unread: unread.start..unread.end.min(trailer.offset),
             buffer: Bytes::new(),
+            read_bytes: READ_BYTES,
             codec: None,
             decompressor: None,
             plain: Vec::new(),
@@ -252,7 +255,8 @@ impl BlockReader {
             return Err(damaged!("it claims {length} bytes, which do not fit"));
         }
         if self.buffer.len() < length {
-            self.buffer = self.file.read_at(self.unread.start, left.min(length.max(READ_BYTES) as u64) as usize)?;
+            self.buffer =
+                self.file.read_at(self.unread.start, left.min(length.max(self.read_bytes) as u64) as usize)?;
         }
         Ok(&self.buffer[..length])
     }

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use super::input::Input;
+use crate::format::proto::MAGIC as PROTOBUF_MAGIC;
 use crate::model::Key;
-
-const PROTOBUF_MAGIC: &[u8] = b"PBUF";
 
 pub(super) const LAST_KEY: &str = "hfile.LASTKEY";
 /// Cells have a tags length exactly when this is present.

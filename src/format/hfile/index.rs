@@ -40,6 +40,10 @@ impl Entries {
         self.entries.first().map(|(_, key)| &key[..])
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.iter().filter_map(|(_, key)| Some(CellKey::parse(key).ok()?.row()))
+    }
+
     /// The last block whose key is accepted, or else the first. `accept` holds for a prefix of the keys.
     pub fn last_where(&self, accept: impl Fn(CellKey) -> bool) -> Option<Extent> {
         let after = self.entries.partition_point(|(_, key)| CellKey::parse(key).is_ok_and(&accept));

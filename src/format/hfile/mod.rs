@@ -28,6 +28,7 @@ pub use bloom::BloomType;
 pub use encoding::Encoding;
 pub use file_info::FileInfo;
 pub use folder::{List, Written, family_folder, find_files};
+pub(super) use input::Input;
 pub use options::Options;
 pub use reader::HFile;
 pub use scan::Sequenced;

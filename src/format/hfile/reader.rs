@@ -13,7 +13,7 @@ use super::scan::{Scan, Sequenced};
 use super::trailer::Trailer;
 use super::{Contents, Encoding, compression};
 use crate::format::codec::Codec;
-use crate::model::{Batches, CellKey, Escaped, KeyRange};
+use crate::model::{BATCH_BYTES, Batches, CellKey, Escaped, Key, KeyRange};
 use crate::storage::FileReader;
 
 /// The names that the order of a table's cells has had. `hbase:meta` has another order.
@@ -81,7 +81,7 @@ impl HFile {
     ///
     /// A scan of all rows also checks every block, and the trailer against them.
     pub fn cells(&self, rows: &KeyRange) -> Batches {
-        Box::new(self.sequenced_cells(rows).map(|read| read.map(|sequenced| sequenced.cells)))
+        Box::new(self.sequenced_cells(rows, BATCH_BYTES).map(|read| read.map(|sequenced| sequenced.cells)))
     }
 
     /// The same with only the first of any cells that have equal keys.
@@ -96,8 +96,42 @@ impl HFile {
         }))
     }
 
-    pub fn sequenced_cells(&self, rows: &KeyRange) -> impl Iterator<Item = Result<Sequenced>> + Send + use<> {
-        Scan::new(self.0.clone(), rows.clone())
+    /// A batch ends with the block that takes it to `batch_bytes`. Twice that is read at a time.
+    pub fn sequenced_cells(
+        &self,
+        rows: &KeyRange,
+        batch_bytes: usize,
+    ) -> impl Iterator<Item = Result<Sequenced>> + Send + use<> {
+        Scan::new(self.0.clone(), rows.clone(), batch_bytes)
+    }
+
+    /// A row of the index near the middle of these, if they hold at least `enough` bytes of cells.
+    pub fn middle_row(&self, rows: &KeyRange, enough: usize) -> Option<Key> {
+        let (file, mut inner) = (&self.0, None);
+        let offsets = file.offsets_of(rows).ok()?;
+        let share = offsets.end.saturating_sub(offsets.start) as f64 / file.file.length() as f64;
+        if share * (file.trailer.fields.uncompressed_bytes as f64) < enough as f64 {
+            return None;
+        }
+        for level in (0..self.index_levels()).rev() {
+            let entries: &Entries = inner.as_ref().unwrap_or(&file.root);
+            let inside: Vec<_> = entries.rows().filter(|row| *row > &*rows.start && rows.ends_after(row)).collect();
+            if level == 0 || !inside.is_empty() {
+                return inside.get(inside.len() / 2).map(|row| Key::from(*row));
+            }
+            inner = Some(file.index_block(entries.last_where(|key| key.row() <= &*rows.start)?, level).ok()?);
+        }
+        None
+    }
+
+    pub fn has_tags(&self) -> bool {
+        self.0.info.get(file_info::MAX_TAGS_LENGTH).is_some_and(|length| length != [0; 4])
+    }
+
+    /// Before compression, and with its share of the indexes.
+    pub fn mean_cell_bytes(&self) -> usize {
+        let fields = &self.0.trailer.fields;
+        (fields.uncompressed_bytes / fields.cells.max(1)) as usize
     }
 }
 
@@ -152,10 +186,14 @@ impl Opened {
         let empty = || damaged!("a block of its index is empty");
         let mut block = self.root.last_where(&accept).ok_or_else(empty)?;
         for level in (1..self.trailer.fields.index_levels).rev() {
-            let kind = if level == 1 { BlockType::LeafIndex } else { BlockType::IntermediateIndex };
-            let entries = self.blocks(block.offset..block.end()).expect(kind, Entries::parse_inner)?;
-            block = entries.last_where(&accept).ok_or_else(empty)?;
+            block = self.index_block(block, level)?.last_where(&accept).ok_or_else(empty)?;
         }
         Ok(block)
+    }
+
+    /// Leaves are on level 1.
+    fn index_block(&self, block: Extent, level: u32) -> Result<Entries> {
+        let kind = if level == 1 { BlockType::LeafIndex } else { BlockType::IntermediateIndex };
+        self.blocks(block.offset..block.end()).expect(kind, Entries::parse_inner)
     }
 }

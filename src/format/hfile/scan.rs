@@ -18,6 +18,7 @@ pub struct Sequenced {
 pub(super) struct Scan {
     file: Arc<Opened>,
     rows: KeyRange,
+    batch_bytes: usize,
     /// `None` before the first read.
     blocks: Option<BlockReader>,
     seen: Seen,
@@ -35,8 +36,8 @@ struct Seen {
 }
 
 impl Scan {
-    pub fn new(file: Arc<Opened>, rows: KeyRange) -> Scan {
-        Scan { file, rows, blocks: None, seen: Seen::default(), ended: false }
+    pub fn new(file: Arc<Opened>, rows: KeyRange, batch_bytes: usize) -> Scan {
+        Scan { file, rows, batch_bytes, blocks: None, seen: Seen::default(), ended: false }
     }
 
     fn read(&mut self) -> Result<Sequenced> {
@@ -46,9 +47,10 @@ impl Scan {
             Some(blocks) => blocks,
             unopened => unopened.insert(file.blocks(if is_whole { 0..u64::MAX } else { file.offsets_of(rows)? })),
         };
-        let (mut cells, mut sequence_ids) = (BatchBuilder::full_size(), Vec::new());
+        blocks.read_bytes = 2 * self.batch_bytes;
+        let (mut cells, mut sequence_ids) = (BatchBuilder::with_capacity(self.batch_bytes / 4 * 5), Vec::new());
         let [oldest, newest] = file.info.timestamps().unwrap_or([i64::MIN, i64::MAX]);
-        while !cells.is_full() {
+        while cells.len() < self.batch_bytes {
             let Some(block) = blocks.next()? else {
                 self.ended = true;
                 if is_whole {

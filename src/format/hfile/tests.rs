@@ -221,7 +221,7 @@ fn samples_of_older_releases_are_read() {
         let folder = sample("README.md").location().parent().unwrap().join(folder);
         let files = folder.list().unwrap().into_iter().filter(|entry| !entry.name.starts_with('.'));
         let files = files.map(|entry| HFile::open(folder.join(&entry.name).open().unwrap()).unwrap());
-        files.flat_map(|file| file.sequenced_cells(&KeyRange::all())).map(Result::unwrap).collect::<Vec<_>>()
+        files.flat_map(|file| file.sequenced_cells(&KeyRange::all(), 1 << 20)).map(Result::unwrap).collect::<Vec<_>>()
     };
     let table = "apache-phoenix/SYSTEM.CATALOG_SNAPSHOT/archive/data/default/SYSTEM.CATALOG";
     let fast_diff = sequenced(&format!("{table}/5be462ddacfc4f4f93c71dbb5a4f6a4a/0"));

@@ -1,0 +1,92 @@
+//! The files of one region, read as its stores would read them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::format::hfile::{Contents, Sequenced};
+use crate::format::snapshot::{Place, Snapshot, StoreFile};
+use crate::model::{BATCH_BYTES, KeyRange};
+use crate::sort::SequencedCells;
+
+/// The read buffer, which is twice as large, and the decoded cells.
+const COPIES_OF_A_CHUNK: usize = 4;
+/// HBase's default.
+const BLOCK_BYTES: usize = 64 << 10;
+
+/// A file that was found and has cells. It is opened again for each read, so that it takes little memory meanwhile.
+pub struct Surveyed {
+    pub file: StoreFile,
+    pub contents: Contents,
+    pub has_tags: bool,
+    place: Place,
+    /// The least that is read at a time.
+    block_bytes: usize,
+}
+
+impl Surveyed {
+    pub fn open(file: &StoreFile, snapshot: &Snapshot) -> Result<(Vec<String>, Option<Surveyed>)> {
+        let hfile = file.open(snapshot).with_context(|| format!("family {:?}", file.family))?;
+        let mut place = file.place(&hfile);
+        let replaces = std::mem::take(&mut place.replaces);
+        let Some(contents) = hfile.contents().cloned() else { return Ok((replaces, None)) };
+        if contents.family != file.family {
+            return Err(damaged!("the file {:?} of family {:?} holds {:?}", file.name, file.family, contents.family));
+        }
+        let stated = snapshot.schema.families.get(&file.family).and_then(|family| family.settings.number("BLOCKSIZE"));
+        let stated = stated.and_then(|bytes| bytes.try_into().ok()).unwrap_or(0);
+        let block_bytes = BLOCK_BYTES.max(stated).max(hfile.mean_cell_bytes());
+        Ok((replaces, Some(Surveyed { file: file.clone(), contents, has_tags: hfile.has_tags(), place, block_bytes })))
+    }
+
+    /// The rows of the range that the file may hold for its store.
+    pub fn rows_in(&self, range: &KeyRange) -> Option<KeyRange> {
+        let Contents { first_row, last_row, .. } = &self.contents;
+        self.file.rows.intersect(range).filter(|rows| rows.ends_after(first_row) && *last_row >= rows.start)
+    }
+
+    /// The least memory with which it can be read.
+    pub fn least_memory(&self) -> usize {
+        self.block_bytes.saturating_mul(COPIES_OF_A_CHUNK)
+    }
+
+    /// Leaves out the cells that a server passes over before it settles equal keys, and this file's losers.
+    pub fn cells(self: Arc<Self>, snapshot: Arc<Snapshot>, rows: KeyRange, memory: usize, now: i64) -> SequencedCells {
+        let (mut last, loaded_as) = (Vec::new(), self.place.cells_sequence_id);
+        let open = move || -> SequencedCells {
+            // Only a scan of all rows checks the file as a whole.
+            let is_whole = rows.contains(&self.contents.first_row) && rows.contains(&self.contents.last_row);
+            let rows = if is_whole { KeyRange::all() } else { rows };
+            match self.file.open(&snapshot) {
+                Ok(file) => Box::new(file.sequenced_cells(&rows, (memory / COPIES_OF_A_CHUNK).clamp(1, BATCH_BYTES))),
+                Err(error) => Box::new([Err(error)].into_iter()),
+            }
+        };
+        Box::new(std::iter::once_with(open).flatten().map(move |read| {
+            let Sequenced { cells, mut sequence_ids } = read?;
+            let (mut seen, mut kept) = (0, 0);
+            let cells = cells.filter(|cell| {
+                let keep = last != cell.key().bytes() && !cell.has_expired(now);
+                if keep {
+                    cell.key().bytes().clone_into(&mut last);
+                    sequence_ids[kept] = loaded_as.unwrap_or(sequence_ids[seen]);
+                    kept += 1;
+                }
+                seen += 1;
+                keep
+            });
+            sequence_ids.truncate(kept);
+            Ok(Sequenced { cells, sequence_ids })
+        }))
+    }
+}
+
+/// The files that a region would read, the least first. It passes over those that another has replaced.
+pub fn in_order(opened: impl Iterator<Item = (Vec<String>, Option<Surveyed>)>) -> Vec<Arc<Surveyed>> {
+    let (replaced, files): (Vec<_>, Vec<_>) = opened.unzip();
+    let replaced: HashSet<_> = replaced.into_iter().flatten().collect();
+    let mut files: Vec<_> = files.into_iter().flatten().filter(|file| !replaced.contains(&file.file.name)).collect();
+    files.sort_by(|a, b| a.place.cmp(&b.place));
+    files.into_iter().map(Arc::new).collect()
+}
