@@ -45,6 +45,8 @@ pub enum Command {
     /// Describe an export, HFiles or a SequenceFile, or print its cells
     #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
     Inspect(Inspect),
+    #[command(flatten)]
+    Stock(super::stock::Stock),
 }
 
 #[derive(Args)]

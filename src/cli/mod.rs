@@ -3,6 +3,7 @@
 mod commands;
 mod inspect;
 mod options;
+mod stock;
 mod summary;
 mod terminal;
 mod values;
@@ -17,7 +18,7 @@ use crate::job::{self, Control, Job};
 use crate::model::Fault;
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(stock::respell(std::env::args_os()));
     let control = Control::default();
     terminal::start(&cli.output, &control);
     let status = run(&cli, &control).unwrap_or_else(|error| {
@@ -38,6 +39,7 @@ fn run(cli: &Cli, control: &Control) -> Result<u8> {
         Command::Import(import) => transfer("import", import.job()?),
         Command::Copy(copy) => transfer("copy", copy.job()?),
         Command::Load(load) => transfer("load", load.job()?),
+        Command::Stock(stock) => stock.job().and_then(|(name, job)| transfer(name, job)),
         Command::Inspect(inspect) => inspect.run(&cli.output, control).map(|()| 0),
     }
 }

@@ -1,6 +1,5 @@
 //! The groups of options that several commands share.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -125,13 +124,7 @@ pub struct ReshapeOptions {
 
 impl ReshapeOptions {
     pub fn reshape(&self) -> Result<Reshape> {
-        let mut renames = BTreeMap::new();
-        for (old, new) in &self.rename_family {
-            if renames.insert(old.clone(), new.clone()).is_some_and(|other| other != *new) {
-                return Err(usage!("--rename-family gives {old:?} two names"));
-            }
-        }
-        Ok(Reshape { renames, drop_tags: self.drop_tags })
+        Ok(Reshape { drop_tags: self.drop_tags, ..Reshape::renaming(&self.rename_family)? })
     }
 }
 
@@ -230,6 +223,13 @@ pub struct JobOptions {
     selection: SelectionOptions,
     #[command(flatten)]
     reshape: ReshapeOptions,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+/// What the stock spellings take too.
+#[derive(Args)]
+pub struct RunOptions {
     /// Go on although data is dropped, or the input cannot be shown to be whole
     #[arg(long, help_heading = "Changes")]
     allow_loss: bool,
@@ -248,9 +248,15 @@ pub struct JobOptions {
 
 impl JobOptions {
     pub fn job(&self, transfers: Vec<Transfer>, policy: Policy) -> Result<Job> {
+        Ok(self.run.job(transfers, self.selection.wanted()?, self.reshape.reshape()?, policy))
+    }
+}
+
+impl RunOptions {
+    pub fn job(&self, transfers: Vec<Transfer>, wanted: Wanted, reshape: Reshape, policy: Policy) -> Job {
         let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
         running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
         let policy = Policy { allow_loss: self.allow_loss, ..policy };
-        Ok(Job { transfers, wanted: self.selection.wanted()?, reshape: self.reshape.reshape()?, policy, running })
+        Job { transfers, wanted, reshape, policy, running }
     }
 }

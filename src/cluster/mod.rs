@@ -12,7 +12,7 @@ pub use scanner::scan;
 use uuid::Uuid;
 
 use crate::config::{Address, Site};
-use crate::model::{Batch, Key, KeyRange, TableName, TableSchema, TimeRange};
+use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema, TimeRange};
 
 /// No call is made yet. `calls_per_server` caps those in flight to one server.
 pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {
@@ -33,8 +33,13 @@ pub trait Cluster: Send + Sync {
     /// In key order, checked to hold every key exactly once, and with their servers found reachable.
     fn regions(&self, table: &TableName) -> Result<Vec<Region>>;
 
-    /// Returns whether the namespace was absent.
-    fn create_namespace(&self, namespace: &str) -> Result<bool>;
+    /// All tables of a namespace, in order: also those that are disabled, or that the user may not read.
+    fn tables(&self, namespace: &str) -> Result<Vec<TableName>>;
+
+    fn namespace(&self, namespace: &str) -> Result<NamespaceState>;
+
+    /// Returns whether the namespace was absent. One that exists is left as it is.
+    fn create_namespace(&self, namespace: &str, properties: &Properties) -> Result<bool>;
 
     fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()>;
 
@@ -79,6 +84,14 @@ pub struct Load {
     pub token: Option<String>,
     /// Whether files on the cluster's file system stay there. Those on another always do.
     pub copy: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NamespaceState {
+    Absent,
+    /// The user may not look at it, or the transport cannot.
+    Unknown,
+    Present(Properties),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

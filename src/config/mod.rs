@@ -2,6 +2,7 @@
 
 mod address;
 mod configuration;
+mod overrides;
 mod registry;
 mod site;
 mod xml;

@@ -118,6 +118,13 @@ impl Default for Running {
     }
 }
 
+impl Input {
+    /// The exports and files that a glob matches. `recursive` also takes those in folders within them.
+    pub fn matching(pattern: &Location, recursive: bool) -> anyhow::Result<Input> {
+        crate::source::find_input(pattern, recursive).map(Input::Files)
+    }
+}
+
 impl Moment {
     pub fn millis(self, started: i64) -> i64 {
         match self {

@@ -105,7 +105,7 @@ impl ToTable {
     }
 
     fn create(&self, work: &Work, split_points: &[Key]) -> Result<()> {
-        if self.cluster.create_namespace(self.table.namespace())? {
+        if self.cluster.create_namespace(self.table.namespace(), &Default::default())? {
             work.notes().add(format!("created the namespace {}", self.table.namespace()));
         }
         self.cluster.create_table(&self.table, &self.schema, split_points)?;

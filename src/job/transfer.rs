@@ -209,6 +209,8 @@ fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Des
         ("--since", unless(selection.time.since, all.time.since)),
         ("--until", unless(selection.time.until, all.time.until)),
         ("--raw", flag(selection.raw)),
+        ("the stock raw scan", flag(selection.stock_raw.is_some())),
+        ("the filter", selection.filter.as_ref().map(ToString::to_string)),
         ("--no-deletes", flag(selection.no_deletes)),
         ("--rename-family", list(job.reshape.renames.iter().map(|(old, new)| format!("{old}:{new}")).collect())),
         ("--drop-tags", flag(job.reshape.drop_tags)),

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Key;
 
+/// A namespace's settings, such as its quotas.
+pub type Properties = BTreeMap<String, String>;
+
 /// The two maps that HBase keeps for a table and for each family.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {

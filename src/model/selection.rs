@@ -8,7 +8,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use super::{Batches, Cell, Fate, Key, KeyRange, Retention, Tracker};
+use super::filter::filter_rows;
+use super::{Batches, Cell, Fate, Filter, Key, KeyRange, Retention, StockRaw, Tracker};
 
 /// Timestamps from `since` up to, but not including, `until`. As in HBase, 0 and the largest number are open ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +67,9 @@ pub struct Selection {
     pub raw: bool,
     /// No markers, and none of the cells that they hide.
     pub no_deletes: bool,
+    /// With `raw`: the stock tools' reading of the times and the versions.
+    pub stock_raw: Option<StockRaw>,
+    pub filter: Option<Filter>,
 }
 
 impl Default for Selection {
@@ -78,6 +82,8 @@ impl Default for Selection {
             time: TimeRange::ALL,
             raw: false,
             no_deletes: false,
+            stock_raw: None,
+            filter: None,
         }
     }
 }
@@ -99,20 +105,14 @@ impl Selection {
     /// A marker for one version has that version's timestamp, however late it was written. So a window has no lower
     /// bound for markers.
     pub fn marker_time(&self) -> TimeRange {
-        TimeRange { since: 0, ..self.time }
+        if self.stock_raw.is_some() { self.time } else { TimeRange { since: 0, ..self.time } }
     }
 
-    /// Applies the row pattern, which no source does by itself.
+    /// Applies the row pattern and the filter, which no source does by itself.
     pub fn match_rows(&self, cells: Batches) -> Batches {
+        let cells = self.filter.iter().fold(cells, |cells, filter| filter.apply(cells));
         let Some(RowRegex(pattern)) = self.row_regex.clone() else { return cells };
-        let (mut row, mut matches) = (Key::default(), false);
-        filter_cells(cells, move |cell| {
-            if cell.row() != &*row {
-                row.set(cell.row());
-                matches = pattern.is_match(&row);
-            }
-            matches
-        })
+        filter_rows(cells, move |row| pattern.is_match(row))
     }
 
     /// Applies families, times and versions to sorted cells as they are stored, markers and all.
@@ -120,6 +120,10 @@ impl Selection {
         let takes_all = self.takes_deleted() && !self.limits_versions();
         if takes_all && self.families.is_empty() && self.time == TimeRange::ALL {
             return cells;
+        }
+        if let Some(raw) = self.stock_raw.filter(|_| self.limits_versions()) {
+            let all = Selection { versions: Retention::ALL_VERSIONS, ..self.clone() };
+            return raw.limit(all.pick(cells, now), self.versions);
         }
         let (selection, mut tracker) = (self.clone(), Tracker::new(now));
         filter_cells(cells, move |cell| {

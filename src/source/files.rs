@@ -45,8 +45,7 @@ pub fn listing_identity(name: &str, files: &[(Location, Entry)]) -> String {
 }
 
 fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Location, Entry)>> {
-    let (hidden, entries): (Vec<_>, Vec<_>) =
-        folder.list()?.into_iter().partition(|entry| entry.name.starts_with(['_', '.']));
+    let (hidden, entries): (Vec<_>, Vec<_>) = folder.list()?.into_iter().partition(super::glob::is_hidden);
     let has = |name| hidden.iter().any(|entry| entry.name == name);
     if let Some(inner) = entries.iter().find(|entry| entry.is_folder) {
         bail!("{folder} holds the folder {:?}: name the export's own folder, the one with the parts", inner.name);

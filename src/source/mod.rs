@@ -3,6 +3,7 @@
 mod export;
 mod files;
 mod fitted;
+mod glob;
 mod hfiles;
 mod reshaped;
 mod snapshot;
@@ -14,6 +15,7 @@ mod views;
 
 use std::collections::BTreeMap;
 
+pub use self::glob::find_input;
 use anyhow::Result;
 pub use export::Export;
 pub use files::open_files;

@@ -27,6 +27,14 @@ struct Reshaped {
 }
 
 impl Reshape {
+    pub fn renaming(pairs: &[(Key, Key)]) -> Result<Reshape> {
+        let renames: BTreeMap<_, _> = pairs.iter().cloned().collect();
+        match pairs.iter().find(|(old, new)| renames[old] != *new) {
+            Some((old, _)) => Err(usage!("the renames give family {old:?} two names")),
+            None => Ok(Reshape { renames, drop_tags: false }),
+        }
+    }
+
     pub fn apply(&self, inner: Arc<dyn Source>, reading: &Reading) -> Result<Arc<dyn Source>> {
         if *self == Reshape::default() {
             return Ok(inner);

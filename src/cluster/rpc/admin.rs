@@ -9,10 +9,10 @@ use uuid::Uuid;
 use super::connection::Service;
 use super::exception::Exception;
 use super::{Client, proto};
-use crate::cluster::TableState;
 use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::{NamespaceState, TableState};
 use crate::config::Address;
-use crate::model::{FamilySchema, Key, Settings, TableName, TableSchema};
+use crate::model::{FamilySchema, Key, Properties, Settings, TableName, TableSchema};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -57,16 +57,23 @@ impl Client {
         Ok(reply.schemas.into_iter().next().context("the master has no descriptor for it")?.into())
     }
 
-    pub(super) fn add_namespace(&self, name: &str) -> Result<bool> {
-        // A user who may create tables in a namespace need not have the right to look at it.
-        match self.call_master::<proto::Empty>("GetNamespaceDescriptor", &proto::NamespaceRequest { name: name.into() })
-        {
-            Err(error) if Exception::is(&error, "NamespaceNotFound") => {}
-            Err(error) if !Exception::is(&error, "AccessDenied") => return Err(error),
-            _ => return Ok(false),
+    pub(super) fn read_namespace(&self, name: &str) -> Result<NamespaceState> {
+        let request = proto::NamespaceRequest { name: name.into() };
+        match self.call_master::<proto::NamespaceResponse>("GetNamespaceDescriptor", &request) {
+            Ok(reply) => Ok(NamespaceState::Present(properties(reply.namespace.properties))),
+            Err(error) if Exception::is(&error, "NamespaceNotFound") => Ok(NamespaceState::Absent),
+            // A user who may use the tables of a namespace need not have the right to look at it.
+            Err(error) if Exception::is(&error, "AccessDenied") => Ok(NamespaceState::Unknown),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) fn add_namespace(&self, name: &str, properties: &Properties) -> Result<bool> {
+        if self.read_namespace(name)? != NamespaceState::Absent {
+            return Ok(false);
         }
         let (nonce_group, nonce) = Uuid::new_v4().as_u64_pair();
-        let namespace = proto::NamespaceDescriptor { name: name.into() };
+        let namespace = proto::NamespaceDescriptor { name: name.into(), properties: entries(properties) };
         match self.run_procedure("CreateNamespace", &proto::CreateNamespaceRequest { namespace, nonce_group, nonce }) {
             Err(error) if Exception::is(&error, "NamespaceExist") => Ok(false),
             created => created.map(|()| true),
@@ -108,6 +115,13 @@ impl Client {
 
 fn pairs(settings: &Settings) -> (Vec<proto::BytesPair>, Vec<proto::NameStringPair>) {
     let attribute = |(name, value): (&Key, &Key)| proto::BytesPair { first: name.to_vec(), second: value.to_vec() };
-    let entry = |(name, value): (&String, &String)| proto::NameStringPair { name: name.clone(), value: value.clone() };
-    (settings.attributes.iter().map(attribute).collect(), settings.configuration.iter().map(entry).collect())
+    (settings.attributes.iter().map(attribute).collect(), entries(&settings.configuration))
+}
+
+fn properties(entries: Vec<proto::NameStringPair>) -> Properties {
+    entries.into_iter().map(|pair| (pair.name, pair.value)).collect()
+}
+
+fn entries(properties: &Properties) -> Vec<proto::NameStringPair> {
+    properties.iter().map(|(name, value)| proto::NameStringPair { name: name.clone(), value: value.clone() }).collect()
 }

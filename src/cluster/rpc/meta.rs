@@ -1,6 +1,6 @@
 //! Reads hbase:meta, and remembers where regions are.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -135,6 +135,20 @@ impl Client {
             Setback::error(SetbackKind::Unreachable, format!("hbase:meta is broken for table {table}: {flaw}"))
         })?;
         Ok(regions)
+    }
+
+    /// The master's own list would silently leave out the tables that the user may not read.
+    pub(super) fn list_tables(&self, namespace: &str) -> Result<Vec<TableName>> {
+        let prefix = if namespace == TableName::DEFAULT_NAMESPACE { String::new() } else { format!("{namespace}:") };
+        let KeyRange { start, end } = KeyRange::with_prefix(prefix.as_bytes());
+        let mut tables = BTreeSet::new();
+        self.read_meta(proto::Scan { start: start.0, stop: end.0, ..Default::default() }, REGIONS_PER_REPLY, |row| {
+            let name = row.name.split(|byte| *byte == b',').next().filter(|_| row.info.is_some());
+            tables.extend(name.map(|name| String::from_utf8_lossy(name).into_owned()));
+            true
+        })?;
+        let tables = tables.iter().map(|name| name.parse()).collect::<Result<Vec<TableName>>>()?;
+        Ok(tables.into_iter().filter(|table| table.namespace() == namespace).collect())
     }
 
     /// Asks all servers at once, which also shows that they can be reached. Sizes are for administrators only.

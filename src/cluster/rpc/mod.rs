@@ -19,9 +19,9 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Cluster, Load, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
+use super::{Cluster, Load, NamespaceState, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
 use crate::config::{Address, Site};
-use crate::model::{Batch, Key, KeyRange, TableName, TableSchema};
+use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema};
 
 /// HBase's own default for `hbase.rpc.timeout`.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -69,8 +69,16 @@ impl Cluster for Client {
         self.patience.retry(|| self.list_regions(table))
     }
 
-    fn create_namespace(&self, namespace: &str) -> Result<bool> {
-        self.add_namespace(namespace).with_context(|| format!("cannot create the namespace {namespace}"))
+    fn tables(&self, namespace: &str) -> Result<Vec<TableName>> {
+        self.patience.retry(|| self.list_tables(namespace))
+    }
+
+    fn namespace(&self, namespace: &str) -> Result<NamespaceState> {
+        self.read_namespace(namespace).with_context(|| format!("cannot look at the namespace {namespace}"))
+    }
+
+    fn create_namespace(&self, namespace: &str, properties: &Properties) -> Result<bool> {
+        self.add_namespace(namespace, properties).with_context(|| format!("cannot create the namespace {namespace}"))
     }
 
     fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()> {

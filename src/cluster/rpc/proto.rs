@@ -131,7 +131,8 @@ messages! {
         4 nonce: u64 [uint64],
     }
     NamespaceRequest { 1 name: String [string, required], }
-    NamespaceDescriptor { 1 name: String [string, required], }
+    NamespaceResponse { 1 namespace: NamespaceDescriptor [message, required], }
+    NamespaceDescriptor { 1 name: String [string, required], 2 properties: Vec<NameStringPair> [message, repeated], }
     CreateNamespaceRequest {
         1 namespace: NamespaceDescriptor [message, required],
         2 nonce_group: u64 [uint64],

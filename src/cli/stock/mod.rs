@@ -1,0 +1,97 @@
+//! The command lines of HBase's own tools, translated into jobs.
+
+mod copy_table;
+mod export;
+mod filter;
+mod import;
+mod keys;
+mod scan;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use keys::Keys;
+
+use super::options::{ClusterOptions, RunOptions};
+use crate::job::{Job, Policy, Transfer, Wanted};
+use crate::source::Reshape;
+
+#[derive(Subcommand)]
+pub enum Stock {
+    /// HBase's Export, with its arguments
+    #[command(name = "Export", alias = "org.apache.hadoop.hbase.mapreduce.Export")]
+    Export(export::Export),
+    /// HBase's Import, with its arguments
+    #[command(name = "Import", alias = "org.apache.hadoop.hbase.mapreduce.Import")]
+    Import(import::Import),
+    /// HBase's CopyTable, with its arguments
+    #[command(name = "CopyTable", aliases = ["copytable", "org.apache.hadoop.hbase.mapreduce.CopyTable"])]
+    #[command(args_override_self = true)]
+    CopyTable(copy_table::CopyTable),
+}
+
+impl Stock {
+    /// The job, and the name of the command that it amounts to.
+    pub fn job(&self) -> Result<(&'static str, Job)> {
+        match self {
+            Stock::Export(export) => Ok(("export", export.job()?)),
+            Stock::Import(import) => Ok(("import", import.job()?)),
+            Stock::CopyTable(copy) => Ok(("copy", copy.job()?)),
+        }
+    }
+}
+
+/// Long options that the stock tools spell with one dash.
+const ONE_DASH: [&str; 8] = ["conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile", "loadTable"];
+
+/// Gives those options a second dash in a stock command line.
+pub fn respell(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let mut is_stock = false;
+    words.map(move |word| {
+        let text = word.to_str().unwrap_or_default();
+        is_stock |= Stock::has_subcommand(text);
+        let name = text.strip_prefix('-').and_then(|option| option.split('=').next());
+        if is_stock && name.is_some_and(|name| ONE_DASH.contains(&name)) { format!("-{text}").into() } else { word }
+    })
+}
+
+/// Hadoop's generic options, and those of hferry's own that select nothing.
+#[derive(Args)]
+#[command(next_help_heading = "Hadoop's options")]
+struct Common {
+    /// Set a key
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = keys::definition)]
+    define: Vec<(String, String)>,
+    /// Read keys from a file; also written -conf
+    #[arg(long, value_name = "FILE")]
+    conf: Vec<PathBuf>,
+    /// The file system of paths without a scheme; also written -fs
+    #[arg(long, value_name = "URI")]
+    fs: Option<String>,
+    // These only set up MapReduce tasks.
+    #[arg(long = "jt", aliases = ["libjars", "files", "archives"], hide = true)]
+    _tasks: Vec<String>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// Leave out the cells' tags, as the stock tools do by default
+    #[arg(long, help_heading = "Changes")]
+    drop_tags: bool,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+impl Common {
+    fn keys(&self) -> Result<Keys> {
+        let file_system = self.fs.iter().map(|uri| ("fs.defaultFS".to_owned(), uri.clone()));
+        Keys::new(&*self.cluster.site()?, &self.conf, file_system.chain(self.define.iter().cloned()).collect())
+    }
+
+    /// Comes last, because a key that the tool has not read by now is judged here.
+    fn job(&self, keys: &Keys, transfer: Transfer, wanted: Wanted, reshape: Reshape, policy: Policy) -> Result<Job> {
+        keys.refuse_unread()?;
+        let reshape = Reshape { drop_tags: self.drop_tags, ..reshape };
+        Ok(self.run.job(vec![transfer], wanted, reshape, Policy { merge: true, ..policy }))
+    }
+}
