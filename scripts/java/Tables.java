@@ -12,6 +12,10 @@ class Tables {
     judge.command("describe T", "one line for each attribute and region", Tables::describe);
     judge.command("exists T", "true or false", call -> call.out.println(call.admin.tableExists(call.table())));
     judge.command("disable T", "take the table offline", call -> call.admin.disableTable(call.table()));
+    judge.command("truncate T", "empty the table, keeping its regions", call -> {
+      call.admin.disableTable(call.table());
+      call.admin.truncateTable(call.table(), true);
+    });
     judge.command("enable T", "bring it back", call -> call.admin.enableTable(call.table()));
     judge.command("drop T", "delete the table if it exists", Tables::drop);
     judge.command("snapshot T NAME", "take a snapshot", call -> call.admin.snapshot(call.word(2), call.table()));

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect::Inspect;
 use super::options::{BulkOptions, ClusterOptions, JobOptions, OutputOptions, StagingOption, TableOptions};
+use super::verify::Verify;
 use crate::config::Site;
 use crate::format::codec::Codec;
 use crate::job::{Input, Job, Output, Policy, Table, Transfer};
@@ -39,6 +40,11 @@ pub enum Command {
     /// Copy a table, within a cluster or to another
     #[command(after_help = "Example:\n  hferry copy shop:orders shop:orders -c old-zk --to-cluster new-zk")]
     Copy(Copy),
+    /// Compare two tables or exports, or check an export against its manifest
+    #[command(
+        after_help = "Examples:\n  hferry verify shop:orders backup/orders -c zk1\n  hferry verify backup/orders"
+    )]
+    Verify(Verify),
     /// Bulk-load a folder of HFiles into a table, leaving the files as they are
     #[command(after_help = "Example:\n  hferry load staged/ shop:orders -c zk1")]
     Load(Load),
@@ -58,6 +64,9 @@ pub struct Export {
     /// How to compress the parts
     #[arg(long, value_name = "CODEC", default_value = "none", ignore_case = true)]
     compress: Compression,
+    /// Store only what differs from this export; repeat it for each of its increments, in order
+    #[arg(long, value_name = "FOLDER")]
+    base: Vec<String>,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -88,7 +97,11 @@ impl Export {
             Compression::Zstd => Some(Codec::Zstd),
             Compression::Bzip2 => Some(Codec::Bzip2),
         };
-        let output = Output::Export { folder: Location::parse(&self.folder, &site)?, codec };
+        let output = Output::Export {
+            folder: Location::parse(&self.folder, &site)?,
+            codec,
+            bases: locations(&self.base, &site)?,
+        };
         self.job.job(vec![Transfer { input: Input::Table(table(&site, &self.table)?), output }], Policy::default())
     }
 }
@@ -97,7 +110,7 @@ impl Export {
 pub struct Import {
     /// The table to write; it is created if it is absent
     table: TableName,
-    /// An export's folder, or SequenceFiles: paths or URIs
+    /// An export's folder followed by those of its increments, or SequenceFiles: paths or URIs
     #[arg(required = true)]
     input: Vec<String>,
     /// Create an absent table even if the input has no schema: families and split points come from the data
@@ -119,7 +132,7 @@ pub struct Import {
 impl Import {
     pub fn job(&self) -> Result<Job> {
         let site = self.cluster.site()?;
-        let input = Input::Files(self.input.iter().map(|path| Location::parse(path, &site)).collect::<Result<_>>()?);
+        let input = Input::Files(locations(&self.input, &site)?);
         let output = match &self.hfiles {
             Some(folder) => Output::HFiles {
                 folder: Location::parse(folder, &site)?,
@@ -140,6 +153,12 @@ pub struct Copy {
     /// The cluster to write to, if it is another
     #[arg(long, value_name = "ADDRESS")]
     to_cluster: Option<String>,
+    /// Compare the tables, and write only what differs
+    #[arg(long, conflicts_with = "bulk")]
+    repair: bool,
+    /// In a repair, delete the cells that only the target has, unless they are newer than the job
+    #[arg(long, requires = "repair")]
+    delete_extra: bool,
     #[command(flatten)]
     bulk: BulkOptions,
     #[command(flatten)]
@@ -154,7 +173,8 @@ impl Copy {
     pub fn job(&self) -> Result<Job> {
         let input = Input::Table(table(&self.cluster.site()?, &self.source)?);
         let output = self.bulk.output(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &self.target)?)?;
-        self.job.job(vec![Transfer { input, output }], self.writing.policy())
+        let policy = Policy { repair: self.repair, delete_extra: self.delete_extra, ..self.writing.policy() };
+        self.job.job(vec![Transfer { input, output }], policy)
     }
 }
 
@@ -182,6 +202,10 @@ impl Load {
         let output = self.staging.output(table(&site, &self.table)?)?;
         self.job.job(vec![Transfer { input, output }], Policy { merge: self.merge, ..Policy::default() })
     }
+}
+
+fn locations(paths: &[String], site: &Site) -> Result<Vec<Location>> {
+    paths.iter().map(|path| Location::parse(path, site)).collect()
 }
 
 /// Fails at once if the site has no address.

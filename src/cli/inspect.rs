@@ -102,6 +102,13 @@ fn describe_export(out: &mut dyn Write, manifest: &Manifest) -> io::Result<()> {
     for (name, value) in &manifest.job {
         line(out, "job", format!("{name}: {value}").replace(char::is_control, "?"))?;
     }
+    if let Some((stored, removed)) = manifest.changes() {
+        line(
+            out,
+            "increment",
+            format_args!("{stored} cells stored, {removed} removed; the content is the whole chain's"),
+        )?;
+    }
     let bytes = HumanBytes(manifest.files().map(|file| file.length).sum());
     line(
         out,

@@ -7,6 +7,7 @@ mod stock;
 mod summary;
 mod terminal;
 mod values;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -14,7 +15,7 @@ use anyhow::Result;
 use clap::Parser;
 use commands::{Cli, Command};
 
-use crate::job::{self, Control, Job};
+use crate::job::{self, Control, Job, Report};
 use crate::model::Fault;
 
 pub fn main() -> ExitCode {
@@ -29,17 +30,22 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli, control: &Control) -> Result<u8> {
-    let transfer = |name, job: Job| {
-        let report = terminal::with_progress(&cli.output, control, || job::run(&job, control));
+    let conclude = |name, work: &dyn Fn() -> Report| {
+        let report = terminal::with_progress(&cli.output, control, work);
         summary::print(name, &report, &cli.output)?;
         Ok(report.errors().next().map_or(0, status_of))
     };
+    let transfer = |name, job: Job| conclude(name, &|| job::run(&job, control));
     match &cli.command {
         Command::Export(export) => transfer("export", export.job()?),
         Command::Import(import) => transfer("import", import.job()?),
         Command::Copy(copy) => transfer("copy", copy.job()?),
         Command::Load(load) => transfer("load", load.job()?),
         Command::Stock(stock) => stock.job().and_then(|(name, job)| transfer(name, job)),
+        Command::Verify(verify) => {
+            let verification = verify.verification(control)?;
+            conclude("verify", &|| job::verify(&verification, control))
+        }
         Command::Inspect(inspect) => inspect.run(&cli.output, control).map(|()| 0),
     }
 }

@@ -140,12 +140,15 @@ pub struct TableOptions {
     /// Let the table's newer versions and delete markers hide what is written
     #[arg(long)]
     merge: bool,
+    /// Write without the write-ahead log; flush and read back before each checkpoint instead
+    #[arg(long)]
+    skip_wal: bool,
 }
 
 impl TableOptions {
     pub fn policy(&self) -> Policy {
         let (merge, keep_replication) = (self.merge, self.keep_replication);
-        Policy { settings: self.set.clone(), merge, keep_replication, ..Default::default() }
+        Policy { settings: self.set.clone(), merge, keep_replication, skip_wal: self.skip_wal, ..Default::default() }
     }
 }
 
@@ -235,6 +238,9 @@ pub struct RunOptions {
     allow_loss: bool,
     #[command(flatten)]
     running: RunningOptions,
+    /// Read the output back, and compare it with what the job read
+    #[arg(long, help_heading = "Running")]
+    verify: bool,
     /// Go on with the same job from its last checkpoint
     #[arg(long, help_heading = "Running")]
     resume: bool,
@@ -256,7 +262,7 @@ impl RunOptions {
     pub fn job(&self, transfers: Vec<Transfer>, wanted: Wanted, reshape: Reshape, policy: Policy) -> Job {
         let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
         running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
-        let policy = Policy { allow_loss: self.allow_loss, ..policy };
+        let policy = Policy { allow_loss: self.allow_loss, verify: self.verify, ..policy };
         Job { transfers, wanted, reshape, policy, running }
     }
 }

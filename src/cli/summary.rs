@@ -41,7 +41,9 @@ pub fn counts(tally: &Tally) -> String {
 }
 
 fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: &Report) -> std::io::Result<()> {
-    write!(out, "{command} {} to {}: ", table.source, table.target)?;
+    table.differences.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    let word = if command == "verify" { "against" } else { "to" };
+    write!(out, "{command} {} {word} {}: ", table.source, table.target)?;
     if let Some(plan) = table.plan {
         writeln!(out, "dry run, nothing written; {} ranges, about {}", plan.ranges, HumanBytes(plan.bytes))?;
     }
@@ -49,6 +51,15 @@ fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: 
         let seconds = report.elapsed.as_secs_f64();
         let rate = HumanBytes((tally.bytes as f64 / seconds) as u64);
         writeln!(out, "{} in {seconds:.1} s ({rate}/s)", counts(tally))?;
+    }
+    let counts: Vec<_> = table
+        .notes
+        .counts()
+        .iter()
+        .map(|(name, &cells)| format!("{} {}", HumanCount(cells), name.replace('_', " ")))
+        .collect();
+    if !counts.is_empty() {
+        writeln!(out, "  cells: {}", counts.join(", "))?;
     }
     table.notes.get().iter().try_for_each(|note| writeln!(out, "  note: {note}"))
 }
@@ -65,6 +76,8 @@ fn as_json(command: &str, report: &Report) -> serde_json::Value {
             "markers": tally.map(|tally| tally.markers),
             "bytes": tally.map(|tally| tally.bytes),
             "digest": tally.map(|tally| tally.digest),
+            "counts": table.notes.counts(),
+            "differences": table.differences,
             "plan": table.plan,
             "notes": table.notes.get(),
             "error": table.error.as_ref().map(text),

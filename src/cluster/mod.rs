@@ -62,6 +62,12 @@ pub trait Cluster: Send + Sync {
     /// Returns once the servers have acknowledged every cell.
     fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()>;
 
+    /// Returns once all that was written to the range before is in files.
+    fn flush(&self, table: &TableName, range: &KeyRange) -> Result<()>;
+
+    /// Fails if the cluster says that the user lacks a right to these families, or to create the table.
+    fn check_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<()>;
+
     /// Has the cluster make a folder for a bulk load, and returns its URI, which is the load's token.
     fn prepare_load(&self, table: &TableName) -> Result<String>;
 
@@ -160,9 +166,17 @@ pub struct WriteOptions {
 }
 
 /// With the numbers that HBase gives them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
     SkipWal = 1,
     SyncWal = 3,
     FsyncWal = 4,
+}
+
+/// With the numbers that HBase gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Right {
+    Read = 0,
+    Write = 1,
+    Create = 3,
 }

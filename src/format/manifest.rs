@@ -19,10 +19,15 @@ pub const INDEX_FOLDER: &str = "_index";
 pub const TEMPORARY: &str = "_temporary";
 pub const SUCCESS: &str = "_SUCCESS";
 pub const PART_PREFIX: &str = "part-";
+/// Before the name of an increment's part, it names the file of keys that are gone.
+pub const REMOVALS_PREFIX: &str = "_removed-";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub id: Uuid,
+    /// For an increment, the id of the export before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Uuid>,
     pub written_by: String,
     /// When the job began and ended, in epoch milliseconds.
     pub started: i64,
@@ -46,8 +51,20 @@ pub struct Manifest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
     pub range: KeyRange,
+    /// Of all selected cells of the range, also those that an increment leaves to its base.
     pub tally: Tally,
     pub file: PartFile,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+/// How a part of an increment differs from its base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changes {
+    /// How many cells the part's file holds, and how many keys are gone.
+    pub stored: u64,
+    pub removed: u64,
+    pub removals: Option<PartFile>,
 }
 
 /// A SequenceFile and its index.
@@ -84,6 +101,15 @@ impl Manifest {
         }
     }
 
+    /// For an increment, the cells that it stores and the keys that it removes.
+    pub fn changes(&self) -> Option<(u64, u64)> {
+        let changes = self.parts.iter().filter_map(|part| part.changes.as_ref());
+        let sum = |(stored, removed): (u64, u64), changes: &Changes| {
+            (stored.saturating_add(changes.stored), removed.saturating_add(changes.removed))
+        };
+        self.base.map(|_| changes.fold((0, 0), sum))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &PartFile> {
         self.parts.iter().flat_map(Part::files)
     }
@@ -91,7 +117,11 @@ impl Manifest {
 
 impl Part {
     pub fn files(&self) -> impl Iterator<Item = &PartFile> {
-        std::iter::once(&self.file)
+        std::iter::once(&self.file).chain(self.removals())
+    }
+
+    pub fn removals(&self) -> Option<&PartFile> {
+        self.changes.as_ref()?.removals.as_ref()
     }
 }
 
@@ -141,6 +171,11 @@ impl Inventory {
             Ok(entries.into_iter().filter(|entry| !entry.is_folder).map(|entry| (entry.name, entry.length)).collect())
         };
         Ok(Inventory { folder: folder.clone(), parts: sizes(folder)?, indexes: sizes(&folder.join(INDEX_FOLDER))? })
+    }
+
+    /// Whether a name is that of a part, or of the keys removed in one.
+    pub fn is_part(name: &str) -> bool {
+        name.strip_prefix(REMOVALS_PREFIX).unwrap_or(name).starts_with(PART_PREFIX)
     }
 
     pub fn check(&self, file: &PartFile) -> Result<()> {

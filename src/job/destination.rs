@@ -8,7 +8,7 @@ use super::journal::{Earlier, Header};
 use super::plan::{Piece, Unit};
 use super::{Job, Session};
 use crate::runtime::Notes;
-use crate::sink::Target;
+use crate::sink::{Stored, Target};
 use crate::source::{Extent, Reading, Source};
 use crate::storage::Location;
 
@@ -25,6 +25,12 @@ pub struct Work<'a> {
 impl Work<'_> {
     pub fn notes(&self) -> &Notes {
         &self.reading.notes
+    }
+
+    /// Makes the reading of a target count towards the job's rate.
+    pub fn at_pace(&self, stored: Stored) -> Stored {
+        let resources = self.session.resources.clone();
+        Arc::new(move |range| resources.paced(stored(range)))
     }
 }
 

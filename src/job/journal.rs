@@ -3,7 +3,7 @@
 //! A folder holds `job.json` and numbered checkpoints. Each file is created once and never changed, since not every
 //! storage can append or rename. One that a crash left unfinished fails its checksum, and its work is done again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -19,6 +19,8 @@ use crate::model::{Date, Fault};
 use crate::runtime::now_millis;
 use crate::storage::{Access, Location};
 
+/// The word for a job's source in [`Header::job`].
+pub const INPUT: &str = "the input";
 const HEADER: &str = "job.json";
 const CHECKPOINT: &str = "checkpoint-";
 /// A live run writes at least this often, so that a run on another machine can tell that it is live.
@@ -190,21 +192,20 @@ impl Journal {
 impl Header {
     /// Refuses to resume another job than the one that was begun.
     pub fn check_same(&self, job: &BTreeMap<String, String>) -> Result<()> {
-        let names: std::collections::BTreeSet<_> = self.job.keys().chain(job.keys()).collect();
-        let shown =
-            |value: Option<&String>| value.map_or("not given".into(), |value| value.replace(char::is_control, "?"));
-        let differing = names.into_iter().filter(|name| self.job.get(*name) != job.get(*name));
-        let differences: Vec<_> = differing
-            .map(|name| format!("{name} was {}, and is now {}", shown(self.job.get(name)), shown(job.get(name))))
-            .collect();
-        if differences.is_empty() {
-            return Ok(());
-        }
-        Err(usage!(
-            "this is not the job that was begun: {}. Run that one, or start anew without --resume",
-            differences.join("; ")
-        ))
+        let Some(found) = differences(&self.job, job, &[]) else { return Ok(()) };
+        Err(usage!("this is not the job that was begun: {found}. Run that one, or start anew without --resume"))
     }
+}
+
+/// How two jobs differ, with both values, if they do in more than the `ignored`.
+pub fn differences(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>, ignored: &[&str]) -> Option<String> {
+    let names: BTreeSet<_> = old.keys().chain(new.keys()).filter(|name| !ignored.contains(&name.as_str())).collect();
+    let shown = |value: Option<&String>| value.map_or("not given", String::as_str).to_owned();
+    let differing = names.into_iter().filter(|name| old.get(*name) != new.get(*name));
+    let found: Vec<_> = differing
+        .map(|name| format!("{name} was {}, and is now {}", shown(old.get(name)), shown(new.get(name))))
+        .collect();
+    (!found.is_empty()).then(|| found.join("; ").replace(char::is_control, "?"))
 }
 
 /// `None` for a file that is absent, or that a crash left unfinished.

@@ -8,30 +8,31 @@ use super::destination::Work;
 use super::plan::Unit;
 use super::run::run_pass;
 use super::to_table::ToTable;
-use crate::model::{Batches, FamilyTally, Key, KeyRange, TimeRange};
+use crate::model::{FamilyTally, Key, TimeRange, has_cells};
 use crate::sink::{Forecast, Outcome, Outcomes};
 use crate::source::{Description, Fit};
 
 pub fn check(to: &ToTable, work: &Work, units: &[Unit]) -> Result<()> {
     let (source, fit, resources) = (work.source.description(), to.fit(work), &work.session.resources);
-    let families: Vec<_> = source.families.iter().map(|family| family.name.clone()).collect();
-    let oldest = source.families.iter().map(|family| family.oldest).min().unwrap_or(0);
     let has_window = |time: TimeRange| time != TimeRange::ALL;
     let merges = work.job.policy.merge
+        || work.job.policy.repair
         || has_window(work.reading.selection.time)
         || source.made_with.as_ref().is_some_and(|(selection, _)| has_window(selection.time));
 
+    let hiding = if merges || to.is_new() { Vec::new() } else { source.family_names() };
+    let stored = to.stored(&hiding, source.oldest());
+
     let mut doubtful = units.to_vec();
     if !source.families.iter().any(|family| may_be_dropped(family, source, &fit)) {
-        let empty = resources.each(units, |unit| Ok(merges || to.is_empty(&unit.range, &families, oldest)?))?;
-        doubtful = doubtful.into_iter().zip(empty).filter_map(|(unit, empty)| (!empty).then_some(unit)).collect();
+        let used = resources.each(units, |unit| has_cells(stored(&unit.range)))?;
+        doubtful = doubtful.into_iter().zip(used).filter_map(|(unit, used)| used.then_some(unit)).collect();
     }
     if doubtful.is_empty() {
         return Ok(());
     }
     work.session.patience.job_started();
-    let stored = |range: &KeyRange| -> Batches { to.stored(range, if merges { &[] } else { &families }, oldest) };
-    let forecast = Forecast::new(source, &fit, &stored);
+    let forecast = Forecast::new(source, &fit, work.at_pace(stored));
     run_pass("checking", &*work.source, &forecast, &doubtful, resources)?;
     Verdict { to, work, fit: &fit, outcomes: forecast.into_outcomes() }.pronounce()
 }

@@ -18,6 +18,7 @@ mod to_export;
 mod to_hfiles;
 mod to_table;
 mod transfer;
+mod verify;
 
 use std::time::Instant;
 
@@ -27,6 +28,7 @@ pub use session::Control;
 use session::Session;
 pub use setting::Setting;
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
+pub use verify::{Verification, has_table, is_increment, verify};
 
 /// Runs a job to its end. If the report has no errors, every selected cell has arrived.
 pub fn run(job: &Job, control: &Control) -> Report {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::{Key, KeyRange, Tally};
 use crate::sink::Receipt;
-use crate::source::Extent;
+use crate::source::{Description, Extent};
 
 /// A key range of one table, for one worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +30,13 @@ pub struct Piece {
     pub range: KeyRange,
     pub tally: Tally,
     pub receipt: Receipt,
+}
+
+/// Adds up pieces in key order, and checks that they are all of the range and all that the source should have.
+pub fn total(pieces: &[Piece], range: &KeyRange, source: &Description) -> Result<Tally> {
+    range.check_chain(pieces.iter().map(|piece| &piece.range)).context("the finished ranges do not chain")?;
+    let tally = Tally::sum(pieces.iter().map(|piece| &piece.tally));
+    source.check_complete(&tally).map(|()| tally)
 }
 
 /// What the units of one table are cut from. Extents and pieces are in key order.

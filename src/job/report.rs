@@ -26,6 +26,8 @@ pub struct TableReport {
     /// What would be moved, after a dry run.
     pub plan: Option<Planned>,
     pub notes: Notes,
+    /// The first cells that differ, as text.
+    pub differences: Vec<String>,
     pub error: Option<anyhow::Error>,
 }
 

@@ -46,22 +46,14 @@ pub enum Input {
 
 #[derive(Clone)]
 pub enum Output {
-    Export {
-        folder: Location,
-        codec: Option<Codec>,
-    },
+    /// With `bases`, an increment on top of that chain of exports.
+    Export { folder: Location, codec: Option<Codec>, bases: Vec<Location> },
     /// By mutations.
     Table(Table),
     /// By HFiles, which are staged in a folder of the cluster's choice unless one is given.
-    Bulk {
-        table: Table,
-        staging: Option<Location>,
-    },
+    Bulk { table: Table, staging: Option<Location> },
     /// Laid out for a table, whose site need not name a cluster.
-    HFiles {
-        folder: Location,
-        table: Table,
-    },
+    HFiles { folder: Location, table: Table },
 }
 
 /// A selection whose times may depend on when the job first started.
@@ -90,6 +82,14 @@ pub struct Policy {
     pub keep_replication: bool,
     /// For a table that the job creates.
     pub settings: Vec<Setting>,
+    /// Read the output back, and compare it with what was read.
+    pub verify: bool,
+    /// Write without the write-ahead log, and flush instead.
+    pub skip_wal: bool,
+    /// Write only what differs.
+    pub repair: bool,
+    /// In a repair, delete the cells that only the target has.
+    pub delete_extra: bool,
 }
 
 /// How a job runs. None of it changes the result, so a resume may differ in it.

@@ -1,29 +1,67 @@
 //! An export as a job's output. Parts come first, then the manifest, and `_SUCCESS` last.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use bytesize::ByteSize;
 
 use super::destination::{Destination, Route, Work};
-use super::journal::{Earlier, Header, load_whole};
+use super::journal::{Earlier, Header, INPUT, differences, load_whole};
 use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit};
+use super::verify::read_through;
 use crate::format::codec::Codec;
-use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, PART_PREFIX, Part};
+use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, Part};
 use crate::format::sealed::Sealed;
-use crate::model::Tally;
+use crate::model::{Selection, Tally};
 use crate::runtime::now_millis;
 use crate::sink::{ExportTarget, Receipt};
+use crate::source::{Export, ExportSource, Reading, Source};
 use crate::storage::{Access, Location};
 
 pub struct ToExport {
     folder: Location,
     codec: Option<Codec>,
+    /// The chain that this export is an increment of.
+    bases: Vec<Export>,
 }
 
 impl ToExport {
-    pub fn new(folder: Location, codec: Option<Codec>) -> ToExport {
-        ToExport { folder, codec }
+    pub fn new(folder: Location, codec: Option<Codec>, bases: &[Location]) -> Result<ToExport> {
+        let open = |base: &Location| match base.join(MANIFEST).stat()? {
+            Some(_) => Export::open(base),
+            None => bail!("--base needs a finished export made by hferry, and {base} has no {MANIFEST}"),
+        };
+        Ok(ToExport { folder, codec, bases: bases.iter().map(open).collect::<Result<_>>()? })
+    }
+
+    /// All cells of a chain, whatever the job selects.
+    fn read_chain(work: &Work, chain: Vec<Export>) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(ExportSource::open(chain, &Reading { selection: Selection::default(), ..work.reading.clone() })?))
+    }
+
+    /// With another selection, an increment would record all that it leaves out as removed.
+    fn check_base(&self, work: &Work) -> Result<()> {
+        let Some(Export { folder, manifest }) = self.bases.last() else { return Ok(()) };
+        ToExport::read_chain(work, self.bases.clone())?;
+        if let Some(table) =
+            manifest.table.as_ref().filter(|&table| Some(table) != work.source.description().table.as_ref())
+        {
+            return Err(usage!("the --base {folder} is an export of another table, {table}"));
+        }
+        let differences = differences(&manifest.job, &work.header.job, &[INPUT, "--compress", "--base", "--verify"]);
+        differences.map_or(Ok(()), |found| Err(usage!("the --base {folder} was made with another selection: {found}")))
+    }
+
+    fn check_room(&self, work: &Work, units: &[Unit]) -> Result<()> {
+        let Some(free) = self.folder.room()?.map(ByteSize) else { return Ok(()) };
+        let needed = ByteSize(units.iter().map(|unit| unit.bytes).fold(0, u64::saturating_add));
+        if needed > free && self.codec.is_none() && self.bases.is_empty() {
+            bail!("{} has {free} free, and the export needs about {needed}: make room, or use --compress", self.folder);
+        }
+        work.notes().add(format!("{} has {free} free", self.folder));
+        Ok(())
     }
 
     fn manifest(&self) -> Result<Option<Manifest>> {
@@ -33,7 +71,7 @@ impl ToExport {
     /// Removes what an earlier run wrote after its last checkpoint.
     fn remove_all_but(&self, kept: &HashSet<String>) -> Result<()> {
         let inventory = Inventory::take(&self.folder)?;
-        let unwanted = |name: &&String| name.starts_with(PART_PREFIX) && !kept.contains(*name);
+        let unwanted = |name: &&String| Inventory::is_part(name) && !kept.contains(*name);
         inventory.parts.keys().filter(unwanted).try_for_each(|name| self.folder.join(name).remove())?;
         let indexes = self.folder.join(INDEX_FOLDER);
         inventory.indexes.keys().filter(unwanted).try_for_each(|name| indexes.join(name).remove())
@@ -41,8 +79,8 @@ impl ToExport {
 }
 
 fn part_of(piece: Piece) -> Result<Part> {
-    let Receipt::Part(file) = piece.receipt else { bail!("{} have no part", piece.range) };
-    Ok(Part { range: piece.range, tally: piece.tally, file })
+    let Receipt::Part { file, changes } = piece.receipt else { bail!("{} have no part", piece.range) };
+    Ok(Part { range: piece.range, tally: piece.tally, file, changes })
 }
 
 impl Destination for ToExport {
@@ -52,7 +90,11 @@ impl Destination for ToExport {
 
     fn options(&self) -> Vec<(&'static str, Option<String>)> {
         // The checkpoints are in the folder, so it is the same output even if it was moved.
-        vec![("the output", Some("an export".into())), ("--compress", self.codec.map(|codec| codec.to_string()))]
+        vec![
+            ("the output", Some("an export".into())),
+            ("--compress", self.codec.map(|codec| codec.to_string())),
+            ("--base", self.bases.last().map(|base| format!("export {}", base.manifest.id))),
+        ]
     }
 
     fn journal_folder(&self) -> Option<Location> {
@@ -61,8 +103,12 @@ impl Destination for ToExport {
 
     fn finished_earlier(&self) -> Result<Option<Earlier>> {
         let Some(manifest) = self.manifest()? else { return Ok(None) };
-        crate::source::Export::open(&self.folder)?;
-        let piece = |part: Part| Piece { range: part.range, tally: part.tally, receipt: Receipt::Part(part.file) };
+        Export::open(&self.folder)?;
+        let piece = |part: Part| Piece {
+            range: part.range,
+            tally: part.tally,
+            receipt: Receipt::Part { file: part.file, changes: part.changes },
+        };
         let header = Header { started: manifest.started, job: manifest.job };
         Ok(Some(Earlier { header, pieces: manifest.parts.into_iter().map(piece).collect() }))
     }
@@ -75,12 +121,16 @@ impl Destination for ToExport {
         Ok(pieces)
     }
 
-    fn check(&mut self, work: &Work, _: &[Unit]) -> Result<()> {
+    fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
         let families = work.source.description().schema.iter().flat_map(|schema| &schema.families);
         for (name, _) in families.filter(|(_, family)| family.settings.get("ENCRYPTION").is_some()) {
             work.notes().add(format!("family {name:?} is encrypted in HBase, but an export is not"));
         }
-        if work.is_resumed { Ok(()) } else { OutputFolder(&self.folder).check_unused(work.job.running.resume) }
+        if !work.is_resumed {
+            OutputFolder(&self.folder).check_unused(work.job.running.resume)?;
+        }
+        self.check_base(work)?;
+        if work.job.running.dry_run { self.check_room(work, units) } else { Ok(()) }
     }
 
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
@@ -90,7 +140,8 @@ impl Destination for ToExport {
             self.remove_all_but(&kept)?;
         }
         self.folder.join(INDEX_FOLDER).create_folder(Access::Private)?;
-        let target = Box::new(ExportTarget::new(self.folder.clone(), self.codec, kept));
+        let base = (!self.bases.is_empty()).then(|| ToExport::read_chain(work, self.bases.clone())).transpose()?;
+        let target = Box::new(ExportTarget::new(self.folder.clone(), self.codec, base, kept));
         Ok(Route { source: work.source.clone(), target, regions: Vec::new(), cut_at_source: true })
     }
 
@@ -105,6 +156,7 @@ impl Destination for ToExport {
         let source = work.source.description();
         let manifest = Manifest {
             id: uuid::Uuid::new_v4(),
+            base: self.bases.last().map(|base| base.manifest.id),
             written_by: concat!("hferry ", env!("CARGO_PKG_VERSION")).into(),
             started: work.header.started,
             finished: now_millis(),
@@ -123,7 +175,15 @@ impl Destination for ToExport {
         // Someone may have tidied the folder while the job ran.
         let inventory = Inventory::take(&self.folder)?;
         manifest.files().try_for_each(|file| inventory.check(file))?;
-        manifest.save(&location)
+        if let Some((stored, removed)) = manifest.changes() {
+            work.notes().count(&[("stored", stored), ("removed", removed)]);
+        }
+        let export = Export { folder: self.folder.clone(), manifest: Arc::new(manifest) };
+        if work.job.policy.verify {
+            let written = ToExport::read_chain(work, self.bases.iter().chain([&export]).cloned().collect())?;
+            read_through(&*written, &export.manifest.selection.range, &work.session.resources)?;
+        }
+        export.manifest.save(&location)
     }
 
     fn seal(&self) -> Result<()> {

@@ -9,9 +9,11 @@ use super::destination::{Destination, Route, Work};
 use super::loss;
 use super::new_table::NewTable;
 use super::plan::{Piece, Unit};
-use crate::cluster::{self, Cluster, Durability, Scan, TableState, View, WriteOptions};
-use crate::model::{Batches, Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
-use crate::sink::{Receipt, TableTarget};
+use crate::cluster::{self, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
+use crate::model::{Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
+use crate::runtime::read_ahead;
+use crate::sink::{Confirmation, Confirmed, Receipt, Repair, RepairRules, Stored, TableTarget, Target};
+use crate::sort::merge;
 use crate::source::{Extent, Fit, Fitted};
 
 pub struct ToTable {
@@ -46,28 +48,25 @@ impl ToTable {
         Fit::of(&self.schema, same_cluster, work.reading.now)
     }
 
-    /// What the table holds in a range from a time on, as far as it bears on cells that are written there.
-    pub fn stored(&self, range: &KeyRange, families: &[Key], since: i64) -> Batches {
-        let scan = |view, by_write_order: bool| -> Batches {
-            // Under NEW_VERSION_BEHAVIOR a marker does not hide what is written after it.
-            let is_wanted = |name: &&Key| {
-                let family = self.schema.families.get(*name);
-                family.is_some_and(|family| family.retention().new_version_behavior == by_write_order)
+    /// Reads what the table holds of these families from a time on, as far as it bears on cells written there.
+    pub fn stored(&self, families: &[Key], since: i64) -> Stored {
+        let (cluster, table, time) =
+            (self.cluster.clone(), self.table.clone(), TimeRange { since: since.max(0), ..TimeRange::ALL });
+        // Under NEW_VERSION_BEHAVIOR a marker does not hide what is written after it.
+        let scans = [(View::Raw, false), (View::Visible, true)].map(|(view, by_write_order)| {
+            let retention = |name: &Key| self.schema.families.get(name).map(|family| family.retention());
+            let is_wanted =
+                |name: &&Key| retention(name).is_some_and(|kept| kept.new_version_behavior == by_write_order);
+            let families = families.iter().filter(is_wanted).cloned().collect();
+            Scan { range: KeyRange::all(), families, versions: Retention::ALL_VERSIONS, time, view }
+        });
+        Arc::new(move |range| {
+            let scans = scans.iter().filter(|scan| !scan.families.is_empty());
+            let open = |scan: &Scan| {
+                cluster::scan(cluster.clone(), table.clone(), Scan { range: range.clone(), ..scan.clone() })
             };
-            let families: Vec<_> = families.iter().filter(is_wanted).cloned().collect();
-            if families.is_empty() || self.to_create.is_some() {
-                return Box::new(std::iter::empty());
-            }
-            let time = TimeRange { since: since.max(0), ..TimeRange::ALL };
-            let scan = Scan { range: range.clone(), families, versions: Retention::ALL_VERSIONS, time, view };
-            cluster::scan(self.cluster.clone(), self.table.clone(), scan)
-        };
-        crate::sort::merge(vec![scan(View::Raw, false), scan(View::Visible, true)])
-    }
-
-    /// Whether the table has nothing stored in a range from a time on.
-    pub fn is_empty(&self, range: &KeyRange, families: &[Key], since: i64) -> Result<bool> {
-        has_cells(self.stored(range, families, since)).map(|found| !found)
+            merge(scans.map(open).collect())
+        })
     }
 
     /// Whether a family has any cell or marker in a range.
@@ -101,7 +100,64 @@ impl ToTable {
         if self.schema.settings.is("READONLY", "true") {
             bail!("table {table} is read-only: set its READONLY to false first");
         }
+        if work.job.running.dry_run {
+            let right = if self.is_new() { Right::Create } else { Right::Write };
+            self.cluster.check_right(right, table, &source.family_names())?;
+            work.notes().add(match &self.to_create {
+                Some(split_points) => format!("{table} would be created, with {} regions", split_points.len() + 1),
+                None => format!("{table} exists, and would be written to"),
+            });
+        }
         Ok(())
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.to_create.is_some()
+    }
+
+    /// What reads back the cells of a job.
+    pub fn confirmation(&self, work: &Work) -> Confirmation {
+        let source = work.source.description();
+        Confirmation {
+            families: self.fit(work).families,
+            stored: work.at_pace(self.stored(&source.family_names(), source.oldest())),
+        }
+    }
+
+    /// The plain writer, inside whatever the job asks for around it.
+    fn target(&self, work: &Work) -> Box<dyn Target> {
+        let (policy, source, resources) = (&work.job.policy, work.source.description(), &work.session.resources);
+        let durability = match self.schema.settings.is("DURABILITY", "FSYNC_WAL") {
+            _ if policy.skip_wal => Durability::SkipWal,
+            true => Durability::FsyncWal,
+            // The table's own setting may skip the log, and then an acknowledgement would prove nothing.
+            false => Durability::SyncWal,
+        };
+        let options = WriteOptions { origin: source.cluster_id.unwrap_or(self.cluster_id), durability };
+        let table = TableTarget {
+            cluster: self.cluster.clone(),
+            table: self.table.clone(),
+            options,
+            budget: resources.budget.clone(),
+        };
+        let writer: Box<dyn Target> = match policy.verify || policy.skip_wal {
+            true => Box::new(Confirmed { table, confirmation: self.confirmation(work), resources: resources.clone() }),
+            false => Box::new(table),
+        };
+        if !policy.repair {
+            return writer;
+        }
+        let (selection, budget) = (work.reading.selection.clone(), resources.budget.clone());
+        let delete_before = policy.delete_extra.then_some(work.header.started);
+        let rules = RepairRules {
+            families: self.fit(work).families,
+            time: selection.time,
+            delete_before,
+            now: work.reading.now,
+        };
+        let stored = work.at_pace(self.stored(&source.family_names(), 0));
+        let stored = Arc::new(move |range: &KeyRange| selection.match_rows(read_ahead(stored(range), budget.clone())));
+        Box::new(Repair { writer, stored, rules, notes: work.notes().clone() })
     }
 
     fn create(&self, work: &Work, split_points: &[Key]) -> Result<()> {
@@ -112,11 +168,6 @@ impl ToTable {
         let regions = split_points.len() + 1;
         work.notes().add(format!("created {} with {regions} regions; grants and quotas do not travel", self.table));
         Ok(())
-    }
-
-    /// A table's own setting may skip the log, and then an acknowledgement would prove nothing.
-    fn durability(&self) -> Durability {
-        if self.schema.settings.is("DURABILITY", "FSYNC_WAL") { Durability::FsyncWal } else { Durability::SyncWal }
     }
 }
 
@@ -143,6 +194,11 @@ impl Destination for ToTable {
     }
 
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
+        if work.job.policy.delete_extra && work.reading.selection.limits_versions() {
+            return Err(usage!(
+                "with --versions, --delete-extra would delete every older version: leave out one of them"
+            ));
+        }
         self.find_schema(work)?;
         loss::check(self, work, units)
     }
@@ -151,16 +207,9 @@ impl Destination for ToTable {
         if let Some(split_points) = &self.to_create {
             self.create(work, split_points)?;
         }
-        let origin = work.source.description().cluster_id.unwrap_or(self.cluster_id);
-        let target = TableTarget {
-            cluster: self.cluster.clone(),
-            table: self.table.clone(),
-            options: WriteOptions { origin, durability: self.durability() },
-            budget: work.session.resources.budget.clone(),
-        };
         Ok(Route {
             source: Arc::new(Fitted::new(work.source.clone(), self.fit(work), work.job.policy.allow_loss)),
-            target: Box::new(target),
+            target: self.target(work),
             regions: self.cluster.regions(&self.table)?.into_iter().map(Extent::from).collect(),
             cut_at_source: true,
         })

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::destination::{Destination, Route, Work};
-use super::journal::{Earlier, Header, Journal};
-use super::plan::{Ground, Piece, Unit};
+use super::journal::{Earlier, Header, INPUT, Journal};
+use super::plan::{Ground, Piece, Unit, total};
 use super::run::{Lane, run_lanes};
 use super::to_bulk::ToBulk;
 use super::to_export::ToExport;
 use super::to_hfiles::ToHFiles;
 use super::to_table::ToTable;
-use super::{Job, Output, Planned, Report, Session, Transfer};
+use super::{Input, Job, Output, Planned, Report, Session, Transfer};
+use crate::cluster::Right;
 use crate::model::{Selection, Tally};
 use crate::runtime::{Notes, now_millis};
 use crate::source::Description;
@@ -99,7 +100,7 @@ fn with_checkpoints<T>(opened: &[Opened], session: &Session, work: impl FnOnce()
 impl<'a> Opened<'a> {
     fn new(job: &'a Job, transfer: &Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
         let destination: Box<dyn Destination> = match &transfer.output {
-            Output::Export { folder, codec } => Box::new(ToExport::new(folder.clone(), *codec)),
+            Output::Export { folder, codec, bases } => Box::new(ToExport::new(folder.clone(), *codec, bases)?),
             Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
             Output::Bulk { table, staging } => {
                 Box::new(ToBulk::new(job, &transfer.input, table, staging.clone(), session, notes)?)
@@ -113,7 +114,17 @@ impl<'a> Opened<'a> {
 
         let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
         let reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
-        let source = job.reshape.apply(session.open(&transfer.input, &reading)?, &reading)?;
+        let source = session.open(&transfer.input, &reading)?;
+        if let Input::Table(table) = &transfer.input
+            && job.running.dry_run
+        {
+            session.cluster(&table.site)?.check_right(
+                Right::Read,
+                &table.name,
+                &source.description().family_names(),
+            )?;
+        }
+        let source = job.reshape.apply(source, &reading)?;
         let header = Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
         let work = Work { job, session, reading, source, header, is_resumed: earlier.is_some() };
         let done = work.take_over(earlier, &*destination)?;
@@ -154,12 +165,12 @@ impl<'a> Opened<'a> {
 
     fn finish(&self, route: &Route) -> Result<Tally> {
         let (work, pieces) = (&self.work, self.journal.pieces());
-        let chain = work.reading.selection.range.check_chain(pieces.iter().map(|piece| &piece.range));
-        chain.context("the finished ranges do not chain")?;
-        let tally = Tally::sum(pieces.iter().map(|piece| &piece.tally));
         let description = route.source.description();
-        description.check_complete(&tally)?;
+        let tally = total(&pieces, &work.reading.selection.range, description)?;
         self.destination.finish(work, pieces)?;
+        if work.job.policy.verify {
+            work.notes().add("verified: the output was read back, and has what the job read");
+        }
         if tally.cells == 0 {
             work.notes().add("nothing was selected");
         } else if description.is_live {
@@ -191,8 +202,6 @@ impl Work<'_> {
     }
 }
 
-const INPUT: &str = "the input";
-
 /// All that decides a transfer's result, under the names by which the operator knows it.
 fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Destination) -> BTreeMap<String, String> {
     let list = |items: Vec<String>| Some(items.join(", ")).filter(|list| !list.is_empty());
@@ -214,6 +223,9 @@ fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Des
         ("--no-deletes", flag(selection.no_deletes)),
         ("--rename-family", list(job.reshape.renames.iter().map(|(old, new)| format!("{old}:{new}")).collect())),
         ("--drop-tags", flag(job.reshape.drop_tags)),
+        ("--repair", flag(job.policy.repair)),
+        ("--delete-extra", flag(job.policy.delete_extra)),
+        ("--verify", flag(job.policy.verify)),
     ];
     let words = words.into_iter().chain(to.options());
     words.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()

@@ -33,5 +33,5 @@ pub use selection::{RowRegex, Selection, TimeRange, filter_cells};
 pub use table_name::TableName;
 pub use tally::{Counter, Digest, FamilyTally, Tally};
 pub use tracker::{Fate, Tracker};
-pub use trim::trim;
+pub use trim::{drop_surplus, trim};
 pub use view::visible;

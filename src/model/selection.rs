@@ -108,6 +108,24 @@ impl Selection {
         if self.stock_raw.is_some() { self.time } else { TimeRange { since: 0, ..self.time } }
     }
 
+    /// Leaves the rows, families, versions and times that another selection has too.
+    pub fn narrow_to(&mut self, other: &Selection) -> Result<()> {
+        let disjoint = |what| usage!("the export was made with other {what} than are selected now");
+        self.range = self.range.intersect(&other.range).ok_or_else(|| disjoint("rows"))?;
+        if self.row_regex.is_some() && other.row_regex.is_some() && self.row_regex != other.row_regex {
+            return Err(disjoint("rows"));
+        }
+        self.row_regex = self.row_regex.take().or_else(|| other.row_regex.clone());
+        self.filter = self.filter.take().or_else(|| other.filter.clone());
+        if self.families.is_empty() {
+            self.families.clone_from(&other.families);
+        }
+        self.versions = self.versions.min(other.versions);
+        self.time =
+            TimeRange { since: self.time.since.max(other.time.since), until: self.time.until.min(other.time.until) };
+        if self.time.since > self.time.until { Err(disjoint("times")) } else { Ok(()) }
+    }
+
     /// Applies the row pattern and the filter, which no source does by itself.
     pub fn match_rows(&self, cells: Batches) -> Batches {
         let cells = self.filter.iter().fold(cells, |cells, filter| filter.apply(cells));

@@ -6,7 +6,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::{Batch, BatchBuilder, Batches, Cell, Fate, Key, Retention, Tracker};
+use super::{Batch, BatchBuilder, Batches, Cell, Fate, Key, Retention, Tracker, filter_cells};
+
+/// Leaves out the versions that are surplus or past their family's TTL. They only await a compaction, and are not data.
+pub fn drop_surplus(cells: Batches, families: BTreeMap<Key, Retention>, now: i64) -> Batches {
+    let mut tracker = Tracker::new(now);
+    filter_cells(cells, move |cell| match (tracker.next(cell), families.get(cell.key().family())) {
+        (Fate::Live { rank }, Some(retention)) => rank <= retention.rank_limit(cell.key().timestamp(), now),
+        _ => true,
+    })
+}
 
 /// Families that are not listed pass unchanged.
 pub fn trim(mut cells: Batches, families: BTreeMap<Key, Retention>, now: i64) -> Batches {

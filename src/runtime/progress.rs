@@ -1,5 +1,6 @@
 //! What a job tells its caller while it runs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -38,17 +39,30 @@ impl Progress {
 
 /// What the operator should know about one table, for the summary. Clones share the list.
 #[derive(Clone, Default)]
-pub struct Notes(Arc<Mutex<Vec<String>>>);
+pub struct Notes {
+    texts: Arc<Mutex<Vec<String>>>,
+    counts: Arc<Mutex<BTreeMap<&'static str, u64>>>,
+}
 
 impl Notes {
     pub fn add(&self, note: impl Into<String>) {
-        let (mut notes, note) = (self.0.lock(), note.into());
+        let (mut notes, note) = (self.texts.lock(), note.into());
         if !notes.contains(&note) {
             notes.push(note);
         }
     }
 
     pub fn get(&self) -> Vec<String> {
-        self.0.lock().clone()
+        self.texts.lock().clone()
+    }
+
+    /// Adds to the numbers of cells that have these names.
+    pub fn count(&self, cells: &[(&'static str, u64)]) {
+        let mut counts = self.counts.lock();
+        cells.iter().for_each(|(name, cells)| *counts.entry(name).or_default() += cells);
+    }
+
+    pub fn counts(&self) -> BTreeMap<&'static str, u64> {
+        self.counts.lock().clone()
     }
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::{Budget, Progress, Stop};
+use crate::model::Batches;
 
 /// What a worker needs to do one thing at a time: a batch in, a batch out, and the buffers of a file.
 const WORKER_BYTES: usize = 8 << 20;
@@ -86,6 +87,12 @@ impl Resources {
         let wait = paid_until.saturating_duration_since(now);
         drop(paid_until);
         self.stop.sleep(wait)
+    }
+
+    /// For the second stream of a comparison. Workers pace the first themselves.
+    pub fn paced(&self, cells: Batches) -> Batches {
+        let resources = self.clone();
+        Box::new(cells.map(move |batch| batch.and_then(|batch| resources.pace(batch.bytes().len()).map(|()| batch))))
     }
 
     /// Works through the items on all workers. Results keep the items' order; after an error no item is begun.

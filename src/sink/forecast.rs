@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::{Receipt, Sink, Target};
-use crate::model::{Batch, Batches, Cell, Fate, Key, KeyRange, Retention, Tracker};
+use super::{Receipt, Sink, Stored, Target};
+use crate::model::{Batch, Cell, Fate, Key, KeyRange, Retention, Tracker};
 use crate::sort::{Comparison, Pair};
 use crate::source::{Description, Fit};
 
@@ -30,13 +30,12 @@ pub type Outcomes = BTreeMap<(Key, Outcome), (u64, String)>;
 pub struct Forecast<'a> {
     source: &'a Description,
     fit: &'a Fit,
-    /// Reads what the table has stored in a range.
-    stored: &'a (dyn Fn(&KeyRange) -> Batches + Sync),
+    stored: Stored,
     outcomes: Mutex<Outcomes>,
 }
 
 impl<'a> Forecast<'a> {
-    pub fn new(source: &'a Description, fit: &'a Fit, stored: &'a (dyn Fn(&KeyRange) -> Batches + Sync)) -> Self {
+    pub fn new(source: &'a Description, fit: &'a Fit, stored: Stored) -> Self {
         Forecast { source, fit, stored, outcomes: Mutex::default() }
     }
 

@@ -1,22 +1,35 @@
 //! Where cells go.
 
+mod confirm;
+mod differences;
 mod export;
 mod forecast;
 mod hfiles;
 mod load;
+mod repair;
 mod table;
+mod verify;
+
+use std::sync::Arc;
 
 use anyhow::Result;
+pub use confirm::{Confirmation, Confirmed};
+pub use differences::Differences;
 pub use export::ExportTarget;
 pub use forecast::{Forecast, Outcome, Outcomes};
 pub use hfiles::{HFileTarget, Layout, Purpose, TableFacts};
 pub use load::{Loader, check_loadable, check_plaintext};
+pub use repair::{Repair, RepairRules};
 use serde::{Deserialize, Serialize};
 pub use table::TableTarget;
+pub use verify::{Side, Verifier};
 
 use crate::format::hfile::Written;
-use crate::format::manifest::PartFile;
-use crate::model::{Batch, Key, KeyRange};
+use crate::format::manifest::{Changes, PartFile};
+use crate::model::{Batch, Batches, Key, KeyRange};
+
+/// Reads what a table has stored in a range, markers and all.
+pub type Stored = Arc<dyn Fn(&KeyRange) -> Batches + Send + Sync>;
 
 /// Opens a sink for each piece of a job. Pieces are written at the same time, and never overlap.
 pub trait Target: Send + Sync {
@@ -42,11 +55,33 @@ pub trait Sink {
 #[serde(rename_all = "snake_case")]
 pub enum Receipt {
     Nothing,
-    Part(PartFile),
+    Part {
+        file: PartFile,
+        changes: Option<Changes>,
+    },
     #[serde(rename = "hfiles")]
     HFiles(Vec<Written>),
     /// The piece is in a table. Its first row is kept, so that a resume can tell whether it still is.
     Written {
         first_row: Key,
     },
+}
+
+/// For a pass whose result is the tally that the workers keep anyway.
+pub struct Discard;
+
+impl Target for Discard {
+    fn open(&self, _: usize, _: &KeyRange) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(Discard))
+    }
+}
+
+impl Sink for Discard {
+    fn write(&mut self, _: Batch) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>, _: &KeyRange) -> Result<Receipt> {
+        Ok(Receipt::Nothing)
+    }
 }

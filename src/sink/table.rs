@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Receipt, Sink, Target};
-use crate::cluster::{Cluster, WriteOptions};
+use crate::cluster::{Cluster, Durability, WriteOptions};
 use crate::model::{Batch, Key, KeyRange, TableName};
 use crate::runtime::{Budget, Reservation, Task, spawn};
 
@@ -19,6 +19,14 @@ pub struct TableTarget {
     pub table: TableName,
     pub options: WriteOptions,
     pub budget: Budget,
+}
+
+impl TableTarget {
+    /// The same, but never without the write-ahead log.
+    pub fn with_log(&self) -> TableTarget {
+        let durability = self.options.durability.max(Durability::SyncWal);
+        TableTarget { options: WriteOptions { durability, ..self.options }, ..self.clone() }
+    }
 }
 
 impl Target for TableTarget {
@@ -51,9 +59,11 @@ impl Sink for TableSink<'_> {
         self.wait_until_at_most(WRITES_BEHIND - 1)?;
         // A marker must land before the cells that it hides. Were they flushed without it, they would count as
         // versions and push out a live one.
-        let may_be_overtaken = !batch.iter().any(|cell| cell.is_marker());
-        let reservation = self.target.budget.try_reserve(batch.bytes().len()).filter(|_| may_be_overtaken);
-        let TableTarget { cluster, table, options, .. } = self.target.clone();
+        let has_markers = batch.iter().any(|cell| cell.is_marker());
+        let reservation = self.target.budget.try_reserve(batch.bytes().len()).filter(|_| !has_markers);
+        // Reading back cannot tell a lost marker from one that a compaction has used up.
+        let TableTarget { cluster, table, options, .. } =
+            if has_markers { self.target.with_log() } else { self.target.clone() };
         let write = move || cluster.write(&table, &batch, &options);
         let Some(reservation) = reservation else { return write() };
         self.in_flight.push_back((spawn(write), reservation));

@@ -1,17 +1,19 @@
-//! An export with a manifest. No cell is used before the checksum of its stretch has been seen to match.
+//! An export with a manifest, and any increments after it. No cell is used before the checksum of its stretch has been seen to match.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, lazily, middle_of, pieces_in};
-use crate::format::manifest::{Inventory, Manifest, PART_PREFIX, Part, PartFile};
-use crate::model::{Batches, Key, KeyRange};
+use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
+use crate::format::manifest::{Inventory, Manifest, Part, PartFile};
+use crate::model::{Batches, Key, KeyRange, drop_surplus};
+use crate::sort::{Comparison, Pair, merge};
 use crate::storage::Location;
 
 pub struct ExportSource {
-    export: Export,
+    /// A full export, then its increments.
+    chain: Vec<Export>,
     description: Description,
     reading: Reading,
 }
@@ -29,8 +31,7 @@ impl Export {
         let inventory = Inventory::take(folder)?;
         manifest.files().try_for_each(|file| inventory.check(file))?;
         let listed: HashSet<_> = manifest.files().map(|file| &file.name).collect();
-        if let Some(stray) = inventory.parts.keys().find(|name| name.starts_with(PART_PREFIX) && !listed.contains(name))
-        {
+        if let Some(stray) = inventory.parts.keys().find(|name| Inventory::is_part(name) && !listed.contains(name)) {
             return Err(damaged!(
                 "{} is not in the manifest, so it is not of this export: move it",
                 folder.join(stray)
@@ -62,11 +63,12 @@ impl Export {
 }
 
 impl ExportSource {
-    pub fn open(export: Export, reading: &Reading) -> Result<ExportSource> {
-        let manifest = &export.manifest;
+    pub fn open(chain: Vec<Export>, reading: &Reading) -> Result<ExportSource> {
+        check_chain(&chain)?;
+        let manifest = &chain.last().context("no export is named")?.manifest;
         let extent = |part: &Part| Extent { range: part.range.clone(), server: None, bytes: part.tally.bytes };
         let mut description = Description {
-            name: export.folder.to_string(),
+            name: chain.iter().map(|export| export.folder.to_string()).collect::<Vec<_>>().join(", "),
             identity: format!("export {}", manifest.id),
             is_live: false,
             table: manifest.table.clone(),
@@ -79,8 +81,46 @@ impl ExportSource {
             made_with: Some((manifest.selection.clone(), manifest.renamed.clone())),
         };
         description.narrow(&reading.selection)?;
-        Ok(ExportSource { export, description, reading: reading.clone() })
+        Ok(ExportSource { chain, description, reading: reading.clone() })
     }
+}
+
+/// A gap or a wrong order would give a table that never existed.
+fn check_chain(chain: &[Export]) -> Result<()> {
+    let mut before: Option<&Export> = None;
+    for export in chain {
+        let (folder, base) = (&export.folder, export.manifest.base);
+        let order = "name the full export first, then each increment in the order in which they were made";
+        match before {
+            _ if base == before.map(|before| before.manifest.id) => {}
+            None => return Err(usage!("{folder} is an increment, which holds only changes: {order}")),
+            Some(before) if base.is_none() => {
+                return Err(usage!("{folder} is a full export, and cannot follow {}: {order}", before.folder));
+            }
+            Some(before) => {
+                return Err(usage!(
+                    "the increment {folder} was not made on top of {}: {order}, with no gap",
+                    before.folder
+                ));
+            }
+        }
+        before = Some(export);
+    }
+    Ok(())
+}
+
+/// The cells whose keys are not among the removed ones.
+fn without(cells: Batches, removed: Batches) -> Batches {
+    let mut comparison = Comparison::new(removed);
+    Box::new(cells.map(move |batch| {
+        let (batch, mut stays) = (batch?, Vec::new());
+        comparison.feed(&batch, |pair| {
+            stays.extend((!matches!(pair, Pair::Right(_))).then_some(matches!(pair, Pair::Left(_))));
+            Ok(())
+        })?;
+        let mut stays = stays.into_iter();
+        Ok(batch.filter(|_| stays.next() == Some(true)))
+    }))
 }
 
 impl Source for ExportSource {
@@ -89,15 +129,30 @@ impl Source for ExportSource {
     }
 
     fn open(&self, range: &KeyRange) -> Batches {
-        self.reading.select_stored(self.export.read(range, |part| Some(&part.file)), range)
+        let mut cells: Batches = Box::new(std::iter::empty());
+        for export in &self.chain {
+            let own = clipped(export.read(range, |part| Some(&part.file)), range);
+            cells = match export.manifest.base {
+                None => own,
+                Some(_) => merge(vec![without(cells, export.read(range, Part::removals)), own]),
+            };
+        }
+        let (Reading { selection, now, .. }, description) = (&self.reading, &self.description);
+        if selection.no_deletes && description.made_with.as_ref().is_some_and(|(made, _)| made.raw) {
+            let families =
+                description.families.iter().map(|family| (family.name.clone(), description.retention(&family.name)));
+            cells = drop_surplus(cells, families.collect(), *now);
+        }
+        self.reading.select_stored(cells)
     }
 
     fn middle(&self, range: &KeyRange) -> Option<Key> {
-        let parts = self.export.manifest.parts.get(self.export.parts_in(range))?;
+        let full = self.chain.first()?;
+        let parts = full.manifest.parts.get(full.parts_in(range))?;
         if parts.len() > 2 {
             return middle_of(parts.iter().map(|part| &part.range.start), range, 1);
         }
-        let indexes: Vec<_> = parts.iter().filter_map(|part| part.file.index(&self.export.folder).ok()).collect();
+        let indexes: Vec<_> = parts.iter().filter_map(|part| part.file.index(&full.folder).ok()).collect();
         let rows = indexes.iter().flat_map(|index| &index.stretches).map(|stretch| &stretch.first_row);
         middle_of(rows, range, PIECES_WORTH_DIVIDING)
     }

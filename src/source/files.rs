@@ -8,12 +8,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
 use super::{Reading, SnapshotSource, Source, stock};
-use crate::format::manifest::{INDEX_FOLDER, MANIFEST, SUCCESS, TEMPORARY};
+use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, SUCCESS, TEMPORARY};
 use crate::format::part::PartReader;
 use crate::format::snapshot::Snapshot;
 use crate::storage::{Entry, Location};
 
-/// Takes one export of ours or one snapshot, or any number of stock exports and single SequenceFiles.
+/// Takes one export of ours with its increments, one snapshot, or any number of stock exports and SequenceFiles.
 pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
     if let [folder] = paths
         && Snapshot::is_folder(folder)?
@@ -30,10 +30,18 @@ pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sourc
         }
     }
     let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
-    match exports.pop() {
+    match exports.first() {
         None => stock::open(name, &files, reading),
-        Some(export) if paths.len() == 1 => Ok(Arc::new(ExportSource::open(export, reading)?)),
-        Some(export) => Err(usage!("{} has a manifest of its own, so it cannot be read with others", export.folder)),
+        Some(_) if exports.len() == paths.len() => Ok(Arc::new(ExportSource::open(exports, reading)?)),
+        Some(export) => Err(usage!("{} has a manifest, so only its increments can be read with it", export.folder)),
+    }
+}
+
+/// That of the last path, which describes a whole chain.
+pub fn manifest_of(paths: &[Location]) -> Result<Option<Manifest>> {
+    match paths.last() {
+        Some(folder) if folder.join(MANIFEST).stat()?.is_some() => Manifest::read(folder).map(Some),
+        _ => Ok(None),
     }
 }
 

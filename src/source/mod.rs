@@ -17,8 +17,8 @@ use std::collections::BTreeMap;
 
 pub use self::glob::find_input;
 use anyhow::Result;
-pub use export::Export;
-pub use files::open_files;
+pub use export::{Export, ExportSource};
+pub use files::{manifest_of, open_files};
 pub use fitted::{Fit, Fitted};
 pub use hfiles::open_hfiles;
 pub use reshaped::Reshape;
@@ -89,6 +89,17 @@ impl Description {
         family.map_or(Retention::UNKNOWN, |family| family.retention())
     }
 
+    pub fn family_names(&self) -> Vec<Key> {
+        self.families.iter().map(|family| family.name.clone()).collect()
+    }
+
+    /// No selected cell has an earlier timestamp.
+    pub fn oldest(&self) -> i64 {
+        // In a live table, markers are selected from before the time window too.
+        let oldest = |family: &FamilyTally| if self.is_live && family.has_markers { 0 } else { family.oldest };
+        self.families.iter().map(oldest).min().unwrap_or(0)
+    }
+
     /// The last guard against a cell that was lost or changed on its way.
     pub fn check_complete(&self, read: &Tally) -> Result<()> {
         match self.expected.as_ref().filter(|expected| (expected.cells, expected.digest) != (read.cells, read.digest)) {
@@ -135,12 +146,15 @@ fn lazily(open: impl FnOnce() -> Result<Batches> + Send + 'static) -> Batches {
 }
 
 impl Reading {
-    /// Turns sorted cells from files into what a source gives for a range.
-    fn select_stored(&self, cells: Batches, range: &KeyRange) -> Batches {
-        let range = range.clone();
-        let cells = crate::sort::merge(vec![Box::new(cells.map(move |batch| Ok(batch?.clip(&range))))]);
-        self.selection.pick(self.selection.match_rows(cells), self.now)
+    /// Applies the selection to cells from files, and checks that they are in order.
+    fn select_stored(&self, cells: Batches) -> Batches {
+        self.selection.pick(self.selection.match_rows(crate::sort::merge(vec![cells])), self.now)
     }
+}
+
+fn clipped(cells: Batches, range: &KeyRange) -> Batches {
+    let range = range.clone();
+    Box::new(cells.map(move |batch| Ok(batch?.clip(&range))))
 }
 
 /// Which of a file's pieces can hold rows of the range, given their first rows. A row may span pieces.

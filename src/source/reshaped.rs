@@ -1,6 +1,6 @@
 //! Another source with families renamed or tags dropped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -47,6 +47,10 @@ impl Reshape {
         let in_order = old.families.iter().map(|family| self.name_of(&family.name)).is_sorted_by(|a, b| a < b);
         let combiner = (!in_order).then(|| reading.resources.clone());
         Ok(Arc::new(Reshaped { inner, reshape: self.clone(), description, combiner }))
+    }
+
+    pub fn new_names(&self, families: &BTreeSet<Key>) -> BTreeSet<Key> {
+        families.iter().map(|family| self.name_of(family).into()).collect()
     }
 
     fn name_of<'a>(&'a self, family: &'a [u8]) -> &'a [u8] {

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::sorted::SortedSource;
 use super::survey::{Findings, Mark, Survey};
-use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, lazily, middle_of, pieces_in};
+use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
 use crate::format::part::PartReader;
 use crate::model::{Batches, Key, KeyRange, OwnedCellKey, Retention, Tally, filter_cells};
 use crate::sort::{OutOfOrder, Sorter, merge};
@@ -160,7 +160,7 @@ impl Source for StockSource {
             let cells = runs[at].read(&wanted);
             lazily(|| cells)
         });
-        self.reading.select_stored(Box::new(cells), range)
+        self.reading.select_stored(clipped(Box::new(cells), range))
     }
 
     fn middle(&self, range: &KeyRange) -> Option<Key> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Description, Reading};
 use crate::cluster::{Scan, View};
 use crate::model::{
-    Batches, FamilyTally, Fate, Key, KeyRange, Retention, Selection, TableSchema, Tag, Tracker, filter_cells, trim,
+    Batches, FamilyTally, Key, KeyRange, Retention, Selection, TableSchema, Tag, drop_surplus, filter_cells, trim,
 };
 use crate::runtime::read_ahead;
 use crate::sort::merge;
@@ -70,13 +70,7 @@ impl Views {
         if selection.raw {
             return selection.pick(cells, *now);
         }
-        // Surplus and expired versions only await a compaction. They are not data.
-        let (families, mut tracker, now) = (self.raw.clone(), Tracker::new(*now), *now);
-        let cells = filter_cells(cells, move |cell| match (tracker.next(cell), families.get(cell.key().family())) {
-            (Fate::Live { rank }, Some(retention)) => rank <= retention.rank_limit(cell.key().timestamp(), now),
-            _ => true,
-        });
-        trim(cells, self.raw.clone(), now)
+        trim(drop_surplus(cells, self.raw.clone(), *now), self.raw.clone(), *now)
     }
 }
 

@@ -53,6 +53,13 @@ impl Storage for Local {
         Ok(())
     }
 
+    fn room(&self, path: &str) -> io::Result<Option<u64>> {
+        let Some(folder) = Path::new(path).ancestors().find(|folder| folder.exists()) else { return Ok(None) };
+        rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?;
+        let space = rustix::fs::statvfs(folder)?;
+        Ok(Some(space.f_bavail.saturating_mul(space.f_frsize)))
+    }
+
     fn remove(&self, path: &str) -> io::Result<()> {
         let remove =
             |found: fs::Metadata| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };

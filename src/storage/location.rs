@@ -138,6 +138,11 @@ impl Location {
         self.storage.create_folder(&self.path, access).with_context(|| format!("cannot create the folder {self}"))
     }
 
+    /// The free bytes for a folder that may not exist yet, if the file system tells.
+    pub fn room(&self) -> Result<Option<u64>> {
+        self.storage.room(&self.path).with_context(|| format!("cannot write to {self}"))
+    }
+
     /// Removes a file, or a folder with all in it. A missing one is no error.
     pub fn remove(&self) -> Result<()> {
         self.storage.remove(&self.path).with_context(|| format!("cannot remove {self}"))

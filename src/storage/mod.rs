@@ -65,6 +65,10 @@ trait Storage: Send + Sync {
     fn create_folder(&self, path: &str, access: Access) -> io::Result<()>;
     /// Removes a file, or a folder with all in it. A missing one is no error.
     fn remove(&self, path: &str) -> io::Result<()>;
+    /// The room for new files under a path that may not exist yet, if the file system tells. Fails if none may be made.
+    fn room(&self, _path: &str) -> io::Result<Option<u64>> {
+        Ok(None)
+    }
 }
 
 trait ReadAt: Send + Sync {

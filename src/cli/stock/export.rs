@@ -59,7 +59,7 @@ impl Export {
             let prefix = scan::row(filter).map_err(|error| refuse(error, ""))?;
             scan::narrow(&mut wanted.selection, &KeyRange::with_prefix(&prefix))?;
         }
-        let output = Output::Export { folder: keys.path(&self.outputdir)?, codec: codec(&keys)? };
+        let output = Output::Export { folder: keys.path(&self.outputdir)?, codec: codec(&keys)?, bases: Vec::new() };
         let transfer = Transfer { input: Input::Table(table(&keys.site, &self.table)?), output };
         self.common.job(&keys, transfer, wanted, Reshape::default(), Policy::default())
     }

@@ -3,12 +3,14 @@
 mod admin;
 mod connection;
 mod exception;
+mod flush;
 mod load;
 mod meta;
 mod multi;
 mod pool;
 mod proto;
 mod registry;
+mod rights;
 mod scan;
 mod snapshot;
 
@@ -19,7 +21,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Cluster, Load, NamespaceState, Patience, Region, RegionScan, Scan, TableState, WriteOptions};
+use super::{Cluster, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, TableState, WriteOptions};
 use crate::config::{Address, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema};
 
@@ -99,6 +101,14 @@ impl Cluster for Client {
 
     fn last_row(&self, table: &TableName, range: &KeyRange) -> Option<Key> {
         scan::last_row(self, table, range).ok().flatten()
+    }
+
+    fn flush(&self, table: &TableName, range: &KeyRange) -> Result<()> {
+        self.flush_range(table, range).with_context(|| format!("cannot flush {table}"))
+    }
+
+    fn check_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<()> {
+        self.require_right(right, table, families)
     }
 
     fn write(&self, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()> {

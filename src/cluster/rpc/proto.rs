@@ -130,6 +130,21 @@ messages! {
         3 nonce_group: u64 [uint64],
         4 nonce: u64 [uint64],
     }
+    FlushRequest { 1 region: RegionSpecifier [message, required], 3 write_marker: bool [bool], }
+    FlushResponse { 2 flushed: bool [bool], 3 wrote_marker: bool [bool], }
+    Permissions { 2 permissions: Vec<Permission> [message, repeated], }
+    Permission {
+        1 kind: i32 [int32, required],
+        3 namespace: Option<NamespacePermission> [message, optional],
+        4 table: Option<TablePermission> [message, optional],
+    }
+    NamespacePermission { 1 name: String [string], 2 actions: Vec<i32> [int32, repeated], }
+    TablePermission {
+        1 table: TableName [message, required],
+        2 family: Vec<u8> [bytes],
+        4 actions: Vec<i32> [int32, repeated],
+    }
+    Granted { 1 granted: Vec<bool> [bool, repeated], }
     NamespaceRequest { 1 name: String [string, required], }
     NamespaceResponse { 1 namespace: NamespaceDescriptor [message, required], }
     NamespaceDescriptor { 1 name: String [string, required], 2 properties: Vec<NameStringPair> [message, repeated], }

@@ -12,8 +12,6 @@ use crate::format::sequencefile::Writer;
 use crate::model::{BATCH_BYTES, Batch, BatchBuilder};
 use crate::storage::Upload;
 
-/// The bytes of cells at which a record ends, and a stretch ends with its record. So a stretch is read as one batch.
-const STRETCH_BYTES: usize = BATCH_BYTES;
 /// A row up to this size is one record wherever its batches end, as other readers of exports expect.
 const WHOLE_ROW_BYTES: usize = 64 << 10;
 
@@ -23,6 +21,8 @@ pub struct PartWriter {
     index: Index,
     /// The bytes of cells in the open stretch; 0 if there is none.
     filled: usize,
+    /// The bytes of cells at which a record ends, and a stretch ends with its record. So a stretch is read as one batch.
+    stretch_bytes: usize,
     /// A copy of the last row so far, which the next batch may go on with.
     open_row: BatchBuilder,
 }
@@ -34,7 +34,11 @@ impl PartWriter {
         let output = Summed { upload, hasher: Box::default(), length: 0 };
         let mut file = Writer::new(output, CLASSES, codec, &[MARK])?;
         let index = Index { header_checksum: file.output_mut().take_checksum(), ..Index::default() };
-        Ok(PartWriter { file, index, filled: 0, open_row: BatchBuilder::default() })
+        Ok(PartWriter { file, index, filled: 0, stretch_bytes: BATCH_BYTES, open_row: BatchBuilder::default() })
+    }
+
+    pub fn with_stretches_of(self, stretch_bytes: usize) -> PartWriter {
+        PartWriter { stretch_bytes, ..self }
     }
 
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -68,7 +72,7 @@ impl PartWriter {
                 size += cell.bytes().len();
                 next = cells.next();
                 match next {
-                    Some(more) if size < STRETCH_BYTES && more.row() == row => cell = more,
+                    Some(more) if size < self.stretch_bytes && more.row() == row => cell = more,
                     _ => break,
                 }
             }
@@ -82,7 +86,7 @@ impl PartWriter {
             }
             record.write(&mut self.file)?;
             self.filled += size;
-            if self.filled >= STRETCH_BYTES {
+            if self.filled >= self.stretch_bytes {
                 self.end_stretch()?;
             }
         }

@@ -1,0 +1,79 @@
+//! The verify command.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::commands::table;
+use super::options::{ClusterOptions, ReshapeOptions, RunningOptions, SelectionOptions};
+use crate::config::Site;
+use crate::job::{self, Control, Input, Verification};
+use crate::model::TableName;
+use crate::storage::Location;
+
+#[derive(Args)]
+pub struct Verify {
+    /// Two sides, each a table or an export followed by its increments; or one export, to check it against its manifest
+    #[arg(required = true, value_name = "SIDE")]
+    sides: Vec<String>,
+    /// The cluster of the second side, if it is another
+    #[arg(long, value_name = "ADDRESS")]
+    to_cluster: Option<String>,
+    /// Write every differing cell to this new file; the summary shows the first 100
+    #[arg(long, value_name = "FILE")]
+    differences: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    selection: SelectionOptions,
+    #[command(flatten)]
+    reshape: ReshapeOptions,
+    #[command(flatten)]
+    running: RunningOptions,
+}
+
+impl Verify {
+    pub fn verification(&self, control: &Control) -> Result<Verification> {
+        let sites = [self.cluster.site()?, self.cluster.other_site(self.to_cluster.as_deref())?];
+        let mut sides = Vec::new();
+        for word in &self.sides {
+            let side = self.side(word, &sites[sides.len().min(1)], control)?;
+            match (sides.last_mut(), side) {
+                (Some(Input::Files(chain)), Input::Files(next)) if job::is_increment(&next)? => chain.extend(next),
+                (_, side) => sides.push(side),
+            }
+        }
+        let mut sides = sides.into_iter();
+        let (Some(left), right, None) = (sides.next(), sides.next(), sides.next()) else {
+            return Err(usage!("verify takes two sides at most, and only an increment can follow an export in one"));
+        };
+        if right.is_none() && matches!(left, Input::Table(_)) {
+            return Err(usage!("there is no folder {left}, and a table needs a second side to be compared with"));
+        }
+        Ok(Verification {
+            sides: vec![(left, right)],
+            wanted: self.selection.wanted()?,
+            reshape: self.reshape.reshape()?,
+            running: self.running.running(),
+            differences: self.differences.as_ref().map(|file| Location::parse(file, &sites[0])).transpose()?,
+        })
+    }
+
+    /// A word is a table if it can be a table's name and there is no such folder.
+    fn side(&self, word: &str, site: &Arc<Site>, control: &Control) -> Result<Input> {
+        let files = || Ok(Input::Files(vec![Location::parse(word, site)?]));
+        let Ok(name) = word.parse::<TableName>() else { return files() };
+        if !Path::new(word).exists() {
+            return table(site, &name).map(Input::Table);
+        }
+        match table(site, &name) {
+            Ok(table) if self.sides.len() > 1 && job::has_table(&table, &self.running.running(), control)? => {
+                let qualified = format!("{}:{}", name.namespace(), name.qualifier());
+                Err(usage!("{word} is both a table and a folder: write {qualified} or ./{word}"))
+            }
+            _ => files(),
+        }
+    }
+}

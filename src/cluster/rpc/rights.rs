@@ -1,0 +1,40 @@
+//! Asks the master what the user may do.
+
+use anyhow::{Result, bail};
+
+use super::exception::Exception;
+use super::{Client, proto};
+use crate::cluster::Right;
+use crate::model::{Key, TableName};
+
+const ON_NAMESPACE: i32 = 2;
+const ON_TABLE: i32 = 3;
+
+impl Client {
+    pub(super) fn require_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<()> {
+        let actions = vec![right as i32];
+        let on_family = |family: &Key| proto::Permission {
+            kind: ON_TABLE,
+            namespace: None,
+            table: Some(proto::TablePermission {
+                table: table.into(),
+                family: family.to_vec(),
+                actions: actions.clone(),
+            }),
+        };
+        let namespace = Some(proto::NamespacePermission { name: table.namespace().into(), actions: actions.clone() });
+        let permissions = match right {
+            Right::Create => vec![proto::Permission { kind: ON_NAMESPACE, namespace, table: None }],
+            _ => families.iter().map(on_family).collect(),
+        };
+        let answer = self.call_master::<proto::Granted>("HasUserPermissions", &proto::Permissions { permissions });
+        match answer {
+            Ok(answer) if answer.granted.contains(&false) => {
+                bail!("this user lacks the right to {right:?} {table}: have it granted, or name another with --user")
+            }
+            // That is the answer of a cluster without access control.
+            Err(error) if !Exception::is(&error, "DoNotRetryIO") => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
