@@ -29,7 +29,8 @@ def _peak(cost: Cost, limit: int) -> str:
 
 
 def _ratio(ratio: float, target: float | None) -> str:
-    return f"{ratio:.1f}x" + (_verdict(ratio >= target, f"{target:g}x") if target else "")
+    # Rounded down, so that a near miss does not read as the target.
+    return f"{int(ratio * 10) / 10:.1f}x" + (_verdict(ratio >= target, f"{target:g}x") if target else "")
 
 
 def _verdict(met: bool, target: str) -> str:

@@ -13,7 +13,7 @@ import org.apache.hadoop.io.compress.*;
 /** Commands on export folders, through the reader and writer that the stock tools use. */
 class Exports {
   static void register(Judge judge) {
-    judge.command("dumpfiles DIR", "dump the cells of an export's parts, in the order of their names",
+    judge.command("dumpfiles DIR", "dump the cells of an export's parts, in the order of their first rows",
       call -> cells(call, cell -> call.out.println(Reads.line(cell))));
     judge.command("digestfiles DIR", "their digest, which equals the table's", call -> Reads.digest(call, Exports::cells));
     judge.command("recompress DIR FILE RECORD|BLOCK CODEC_CLASS", "write an export's records to one file", Exports::recompress);
@@ -47,13 +47,22 @@ class Exports {
     records(configuration(call), new Path(local(call.word(1)), "part-*"), each);
   }
 
+  private static SequenceFile.Reader open(Configuration conf, FileStatus part) throws IOException {
+    return new SequenceFile.Reader(conf, SequenceFile.Reader.file(part.getPath()), SequenceFile.Reader.bufferSize(1 << 20));
+  }
+
   private static void records(Configuration conf, Path pattern, Records each) throws IOException {
     FileStatus[] parts = pattern.getFileSystem(conf).globStatus(pattern);
     if (parts.length == 0) throw new IOException("nothing matches " + pattern);
-    Arrays.sort(parts);
+    // Stock Export numbers its parts by the size of their regions.
+    Map<FileStatus, ImmutableBytesWritable> firstRows = new HashMap<>();
     for (FileStatus part : parts) {
-      try (SequenceFile.Reader reader = new SequenceFile.Reader(conf, SequenceFile.Reader.file(part.getPath()),
-        SequenceFile.Reader.bufferSize(1 << 20))) {
+      firstRows.put(part, new ImmutableBytesWritable(new byte[0]));
+      try (SequenceFile.Reader reader = open(conf, part)) { reader.next((Object) firstRows.get(part)); }
+    }
+    Arrays.sort(parts, Comparator.comparing(firstRows::get));
+    for (FileStatus part : parts) {
+      try (SequenceFile.Reader reader = open(conf, part)) {
         ImmutableBytesWritable row = new ImmutableBytesWritable();
         while (reader.next((Object) row) != null) each.accept(row, (Result) reader.getCurrentValue((Object) null));
       }
