@@ -32,6 +32,7 @@ public class Judge {
     Writes.register(this);
     Reads.register(this);
     StoreFiles.register(this);
+    Snapshots.register(this);
     Exports.register(this);
     Tools.register(this);
     command("help", "keys and values take \\xHH escapes; - is empty, and #N is N seeded bytes",

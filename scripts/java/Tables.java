@@ -18,9 +18,6 @@ class Tables {
     });
     judge.command("enable T", "bring it back", call -> call.admin.enableTable(call.table()));
     judge.command("drop T", "delete the table if it exists", Tables::drop);
-    judge.command("snapshot T NAME", "take a snapshot", call -> call.admin.snapshot(call.word(2), call.table()));
-    judge.command("clone NAME T", "make a table of a snapshot",
-      call -> call.admin.cloneSnapshot(call.word(1), TableName.valueOf(call.word(2))));
   }
 
   private static void create(Call call) throws IOException {

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::inspect::Inspect;
 use super::options::{BulkOptions, ClusterOptions, JobOptions, OutputOptions, StagingOption, TableOptions};
+use super::snapshot::SourceOptions;
 use super::verify::Verify;
 use crate::config::Site;
 use crate::format::codec::Codec;
@@ -48,7 +49,7 @@ pub enum Command {
     /// Bulk-load a folder of HFiles into a table, leaving the files as they are
     #[command(after_help = "Example:\n  hferry load staged/ shop:orders -c zk1")]
     Load(Load),
-    /// Describe an export, HFiles or a SequenceFile, or print its cells
+    /// Describe an export, a snapshot, HFiles or a SequenceFile, or print its cells
     #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
     Inspect(Inspect),
     #[command(flatten)]
@@ -58,15 +59,18 @@ pub enum Command {
 #[derive(Args)]
 pub struct Export {
     /// The table to read, as NAMESPACE:NAME or NAME
-    table: TableName,
+    table: String,
     /// A new or empty folder: a path or a URI
-    folder: String,
+    #[arg(required_unless_present = "snapshot")]
+    folder: Option<String>,
     /// How to compress the parts
     #[arg(long, value_name = "CODEC", default_value = "none", ignore_case = true)]
     compress: Compression,
     /// Store only what differs from this export; repeat it for each of its increments, in order
     #[arg(long, value_name = "FOLDER")]
     base: Vec<String>,
+    #[command(flatten)]
+    reading: SourceOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -97,12 +101,10 @@ impl Export {
             Compression::Zstd => Some(Codec::Zstd),
             Compression::Bzip2 => Some(Codec::Bzip2),
         };
-        let output = Output::Export {
-            folder: Location::parse(&self.folder, &site)?,
-            codec,
-            bases: locations(&self.base, &site)?,
-        };
-        self.job.job(vec![Transfer { input: Input::Table(table(&site, &self.table)?), output }], Policy::default())
+        let (input, folder) = self.reading.ends(&self.table, self.folder.as_deref(), &site)?;
+        let output =
+            Output::Export { folder: Location::parse(folder, &site)?, codec, bases: locations(&self.base, &site)? };
+        self.reading.apply(self.job.job(vec![Transfer { input, output }], Policy::default())?, &site)
     }
 }
 
@@ -147,9 +149,10 @@ impl Import {
 #[derive(Args)]
 pub struct Copy {
     /// The table to read
-    source: TableName,
+    source: String,
     /// The table to write; it is created if it is absent
-    target: TableName,
+    #[arg(required_unless_present = "snapshot")]
+    target: Option<String>,
     /// The cluster to write to, if it is another
     #[arg(long, value_name = "ADDRESS")]
     to_cluster: Option<String>,
@@ -159,6 +162,8 @@ pub struct Copy {
     /// In a repair, delete the cells that only the target has, unless they are newer than the job
     #[arg(long, requires = "repair")]
     delete_extra: bool,
+    #[command(flatten)]
+    reading: SourceOptions,
     #[command(flatten)]
     bulk: BulkOptions,
     #[command(flatten)]
@@ -171,10 +176,12 @@ pub struct Copy {
 
 impl Copy {
     pub fn job(&self) -> Result<Job> {
-        let input = Input::Table(table(&self.cluster.site()?, &self.source)?);
-        let output = self.bulk.output(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &self.target)?)?;
+        let site = self.cluster.site()?;
+        let (input, target) = self.reading.ends(&self.source, self.target.as_deref(), &site)?;
+        let output =
+            self.bulk.output(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &target.parse()?)?)?;
         let policy = Policy { repair: self.repair, delete_extra: self.delete_extra, ..self.writing.policy() };
-        self.job.job(vec![Transfer { input, output }], policy)
+        self.reading.apply(self.job.job(vec![Transfer { input, output }], policy)?, &site)
     }
 }
 

@@ -7,19 +7,23 @@ use clap::Args;
 use indicatif::HumanBytes;
 
 use super::options::{ClusterOptions, OutputOptions, RunningOptions, SelectionOptions};
+use super::snapshot::SnapshotOptions;
 use super::summary::{counts, to_stdout};
 use crate::format::manifest::Manifest;
-use crate::job::{self, Control, HFileFacts, Input, Inspection};
-use crate::model::{Date, Escaped, Settings, Tally};
+use crate::job::{self, Control, HFileFacts, Input, Inspection, SnapshotFacts};
+use crate::model::{Date, Escaped, Settings, TableSchema, Tally};
 use crate::storage::Location;
 
 #[derive(Args)]
 pub struct Inspect {
     /// A folder or a file: a path or a URI
-    path: String,
+    #[arg(required_unless_present = "snapshot", conflicts_with = "snapshot")]
+    path: Option<String>,
     /// Print the cells, one a line: row, family:qualifier, timestamp, type, value and tags, separated by tabs
     #[arg(long, conflicts_with = "json")]
     cells: bool,
+    #[command(flatten)]
+    snapshot: SnapshotOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -30,11 +34,13 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(&self, output: &OutputOptions, control: &Control) -> Result<()> {
-        let path = Location::parse(&self.path, &*self.cluster.site()?)?;
+        let site = self.cluster.site()?;
+        let at_path = || Input::at(&Location::parse(self.path.as_deref().unwrap_or_default(), &site)?);
+        let input = self.snapshot.input(&site)?.map_or_else(at_path, Ok)?;
         if self.cells {
-            return self.print_cells(path, control);
+            return self.print_cells(&input, control);
         }
-        let inspection = job::inspect(&path, control)?;
+        let inspection = job::inspect(&input, control)?;
         to_stdout(|out| match output.json {
             true => serde_json::to_writer_pretty(&mut *out, &inspection)
                 .map_err(io::Error::from)
@@ -43,10 +49,10 @@ impl Inspect {
         })
     }
 
-    fn print_cells(&self, path: Location, control: &Control) -> Result<()> {
+    fn print_cells(&self, input: &Input, control: &Control) -> Result<()> {
         let mut out = io::BufWriter::new(io::stdout().lock());
-        let (input, wanted) = (Input::at(&path)?, self.selection.wanted()?);
-        let printed = job::read_cells(&input, &wanted, &self.running.running(), control, |batch| {
+        let wanted = self.selection.wanted()?;
+        let printed = job::read_cells(input, &wanted, &self.running.running(), control, |batch| {
             Ok(batch.iter().try_for_each(|cell| writeln!(out, "{cell}")).and_then(|()| out.flush())?)
         });
         match printed {
@@ -63,6 +69,7 @@ impl Inspect {
 fn describe(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {
     match inspection {
         Inspection::Export(manifest) => describe_export(out, manifest),
+        Inspection::Snapshot(snapshot) => describe_snapshot(out, snapshot),
         Inspection::StockExport { tally, split_points } => {
             line(out, "kind", "stock export, without schema or manifest")?;
             line(out, "regions", split_points.len() + 1)?;
@@ -115,13 +122,29 @@ fn describe_export(out: &mut dyn Write, manifest: &Manifest) -> io::Result<()> {
         "parts",
         format_args!("{}, {bytes}, from {} regions", manifest.parts.len(), manifest.split_points.len() + 1),
     )?;
-    if let Some(schema) = &manifest.schema {
-        line(out, "schema", in_words(&schema.settings))?;
-        for (name, family) in &schema.families {
-            line(out, "schema", format_args!("{name}: {}", in_words(&family.settings)))?;
-        }
-    }
+    manifest.schema.iter().try_for_each(|schema| describe_schema(out, schema))?;
     describe_cells(out, &manifest.tally)
+}
+
+fn describe_snapshot(out: &mut dyn Write, snapshot: &SnapshotFacts) -> io::Result<()> {
+    line(out, "kind", format_args!("snapshot {}", snapshot.name.escape_debug()))?;
+    line(out, "table", &snapshot.table)?;
+    line(
+        out,
+        "taken",
+        format_args!("{}{}", Date(snapshot.taken), if snapshot.flushed { "" } else { ", without a flush" }),
+    )?;
+    snapshot.expires.iter().try_for_each(|expires| line(out, "expires", Date(*expires)))?;
+    line(out, "regions", snapshot.split_points.len() + 1)?;
+    let bytes = snapshot.bytes.map(|bytes| format!(", {}", HumanBytes(bytes))).unwrap_or_default();
+    line(out, "files", format_args!("{} store files, {} MOB files{bytes}", snapshot.store_files, snapshot.mob_files))?;
+    describe_schema(out, &snapshot.schema)
+}
+
+fn describe_schema(out: &mut dyn Write, schema: &TableSchema) -> io::Result<()> {
+    line(out, "schema", in_words(&schema.settings))?;
+    let mut families = schema.families.iter();
+    families.try_for_each(|(name, family)| line(out, "schema", format_args!("{name}: {}", in_words(&family.settings))))
 }
 
 fn describe_cells(out: &mut dyn Write, tally: &Tally) -> io::Result<()> {

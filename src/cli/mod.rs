@@ -3,6 +3,7 @@
 mod commands;
 mod inspect;
 mod options;
+mod snapshot;
 mod stock;
 mod summary;
 mod terminal;

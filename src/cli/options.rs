@@ -263,6 +263,6 @@ impl RunOptions {
         let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
         running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
         let policy = Policy { allow_loss: self.allow_loss, verify: self.verify, ..policy };
-        Job { transfers, wanted, reshape, policy, running }
+        Job { transfers, consistent: None, wanted, reshape, policy, running }
     }
 }

@@ -8,15 +8,17 @@ use clap::Args;
 
 use super::commands::table;
 use super::options::{ClusterOptions, ReshapeOptions, RunningOptions, SelectionOptions};
+use super::snapshot::SnapshotOptions;
 use crate::config::Site;
-use crate::job::{self, Control, Input, Verification};
+use crate::job::{self, Control, Input, NamedSnapshot, Verification};
 use crate::model::TableName;
 use crate::storage::Location;
 
 #[derive(Args)]
 pub struct Verify {
-    /// Two sides, each a table or an export followed by its increments; or one export, to check it against its manifest
-    #[arg(required = true, value_name = "SIDE")]
+    /// Two sides, each a table, a snapshot's folder or an export followed by its increments; or one export or snapshot,
+    /// to check it against its checksums
+    #[arg(required_unless_present = "snapshot", value_name = "SIDE")]
     sides: Vec<String>,
     /// The cluster of the second side, if it is another
     #[arg(long, value_name = "ADDRESS")]
@@ -24,6 +26,8 @@ pub struct Verify {
     /// Write every differing cell to this new file; the summary shows the first 100
     #[arg(long, value_name = "FILE")]
     differences: Option<String>,
+    #[command(flatten)]
+    snapshot: SnapshotOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -37,9 +41,10 @@ pub struct Verify {
 impl Verify {
     pub fn verification(&self, control: &Control) -> Result<Verification> {
         let sites = [self.cluster.site()?, self.cluster.other_site(self.to_cluster.as_deref())?];
-        let mut sides = Vec::new();
+        let mut sides = Vec::from_iter(self.snapshot.input(&sites[0])?);
+        let is_comparison = sides.len() + self.sides.len() > 1;
         for word in &self.sides {
-            let side = self.side(word, &sites[sides.len().min(1)], control)?;
+            let side = self.side(word, &sites[sides.len().min(1)], is_comparison, control)?;
             match (sides.last_mut(), side) {
                 (Some(Input::Files(chain)), Input::Files(next)) if job::is_increment(&next)? => chain.extend(next),
                 (_, side) => sides.push(side),
@@ -62,14 +67,17 @@ impl Verify {
     }
 
     /// A word is a table if it can be a table's name and there is no such folder.
-    fn side(&self, word: &str, site: &Arc<Site>, control: &Control) -> Result<Input> {
-        let files = || Ok(Input::Files(vec![Location::parse(word, site)?]));
+    fn side(&self, word: &str, site: &Arc<Site>, is_comparison: bool, control: &Control) -> Result<Input> {
+        let files = || {
+            let path = Location::parse(word, site)?;
+            Ok(NamedSnapshot::at(&path)?.map_or_else(|| Input::Files(vec![path]), Input::Snapshot))
+        };
         let Ok(name) = word.parse::<TableName>() else { return files() };
         if !Path::new(word).exists() {
             return table(site, &name).map(Input::Table);
         }
         match table(site, &name) {
-            Ok(table) if self.sides.len() > 1 && job::has_table(&table, &self.running.running(), control)? => {
+            Ok(table) if is_comparison && job::has_table(&table, &self.running.running(), control)? => {
                 let qualified = format!("{}:{}", name.namespace(), name.qualifier());
                 Err(usage!("{word} is both a table and a folder: write {qualified} or ./{word}"))
             }

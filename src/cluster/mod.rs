@@ -43,8 +43,8 @@ pub trait Cluster: Send + Sync {
 
     fn create_table(&self, table: &TableName, schema: &TableSchema, split_points: &[Key]) -> Result<()>;
 
-    /// Flushes the table first. `created` is the time that the snapshot will state.
-    fn take_snapshot(&self, _name: &str, _table: &TableName, _created: i64) -> Result<()> {
+    /// Flushes the table first. One that exists under this name is no error.
+    fn take_snapshot(&self, _name: &str, _table: &TableName) -> Result<()> {
         Err(usage!("only native RPC takes snapshots: name the cluster by its ZooKeeper, or leave out --consistent"))
     }
 

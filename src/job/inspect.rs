@@ -3,12 +3,13 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::{Control, Input, Running, Session, Wanted};
+use super::{Control, Input, NamedSnapshot, Running, Session, Wanted};
 use crate::format::hfile::{self, Contents, HFile, List, find_files};
 use crate::format::manifest::{MANIFEST, Manifest};
 use crate::format::part::PartReader;
 use crate::format::sequencefile::{self, Header};
-use crate::model::{Batch, Counter, Key, Selection, Tally};
+use crate::format::snapshot::Snapshot;
+use crate::model::{Batch, Counter, Key, Selection, TableName, TableSchema, Tally};
 use crate::runtime::{Notes, now_millis};
 use crate::source::Export;
 use crate::storage::Location;
@@ -36,6 +37,42 @@ pub enum Inspection {
         files: Vec<HFileFacts>,
         tally: Tally,
     },
+    Snapshot(SnapshotFacts),
+}
+
+/// What a snapshot's manifest says. Times are in epoch milliseconds.
+#[derive(Serialize)]
+pub struct SnapshotFacts {
+    pub name: String,
+    pub table: TableName,
+    pub taken: i64,
+    pub expires: Option<i64>,
+    pub flushed: bool,
+    pub split_points: Vec<Key>,
+    pub store_files: usize,
+    pub mob_files: usize,
+    /// A file that two regions share counts twice. A manifest of version 1 does not tell it.
+    pub bytes: Option<u64>,
+    pub schema: TableSchema,
+}
+
+impl From<Snapshot> for SnapshotFacts {
+    fn from(snapshot: Snapshot) -> SnapshotFacts {
+        let files = || snapshot.regions.iter().flat_map(|region| &region.files);
+        let bytes = files().chain(snapshot.mob_files()).try_fold(0, |sum: u64, file| sum.checked_add(file.length?));
+        SnapshotFacts {
+            split_points: snapshot.split_points(),
+            store_files: files().count(),
+            mob_files: snapshot.mob_files().count(),
+            bytes,
+            name: snapshot.name,
+            table: snapshot.table,
+            taken: snapshot.taken,
+            expires: snapshot.expires,
+            flushed: snapshot.is_flushed,
+            schema: snapshot.schema,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -69,6 +106,9 @@ impl HFileFacts {
 impl Input {
     /// Tells HFiles from SequenceFiles: a file by its first bytes, a folder by holding only folders.
     pub fn at(path: &Location) -> Result<Input> {
+        if let Some(snapshot) = NamedSnapshot::at(path)? {
+            return Ok(Input::Snapshot(snapshot));
+        }
         let Some(entry) = path.stat()? else { bail!("{path} does not exist") };
         let is_hfiles = match entry.is_folder {
             false => hfile::starts_like_one(&path.open()?)?,
@@ -84,12 +124,18 @@ impl Input {
     }
 }
 
-pub fn inspect(path: &Location, control: &Control) -> Result<Inspection> {
-    let (input, is_folder) = (Input::at(path)?, path.stat()?.is_some_and(|entry| entry.is_folder));
+pub fn inspect(input: &Input, control: &Control) -> Result<Inspection> {
+    let session = Session::new(&Running::default(), control)?;
+    let path = match input {
+        Input::Snapshot(snapshot) => return Ok(Inspection::Snapshot(snapshot.read(&session)?.into())),
+        Input::HFiles(path) => path,
+        Input::Files(paths) if paths.len() == 1 => &paths[0],
+        _ => return Err(usage!("{input} is no snapshot, folder or file")),
+    };
+    let is_folder = path.stat()?.is_some_and(|entry| entry.is_folder);
     let read = || {
-        let session = Session::new(&Running::default(), control)?;
         let reading = session.reading(Selection::default(), false, &Notes::default());
-        let source = session.open(&input, &reading)?;
+        let source = session.open(input, &reading)?;
         let mut counter = Counter::default();
         source.open(&reading.selection.range).try_for_each(|batch| batch.map(|batch| counter.count(&batch)))?;
         anyhow::Ok((counter.finish(), source.description().split_points.clone()))

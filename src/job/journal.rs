@@ -68,6 +68,8 @@ pub struct Journal {
     /// `None` before [`Journal::begin`] and after the last checkpoint.
     writing: Mutex<Option<Writing>>,
     last_number: u64,
+    /// The unfinished job that this one replaces.
+    pub abandoned: Option<Header>,
 }
 
 struct Writing {
@@ -86,9 +88,17 @@ impl Journal {
             Lock::take(&running.checkpoint_dir, &name).context("cannot keep checkpoints: set --checkpoint-dir")?;
         let Some(lock) = lock else { bail!("another hferry is running and writes to {output}: wait for it to end") };
         let folder = folder.map_or_else(|| Location::local(&running.checkpoint_dir.join(name)), Ok)?;
-        let mut journal = Journal { folder, lock, pieces: Mutex::default(), writing: Mutex::default(), last_number: 0 };
-        let earlier = journal.read(output)?;
-        Ok((journal, earlier.filter(|_| running.resume)))
+        let mut journal = Journal {
+            folder,
+            lock,
+            pieces: Mutex::default(),
+            writing: Mutex::default(),
+            last_number: 0,
+            abandoned: None,
+        };
+        let mut earlier = journal.read(output)?;
+        journal.abandoned = earlier.take_if(|_| !running.resume).map(|earlier| earlier.header);
+        Ok((journal, earlier))
     }
 
     fn read(&mut self, output: &str) -> Result<Option<Earlier>> {

@@ -1,5 +1,6 @@
 //! Plans and runs jobs. This is the library's public face.
 
+mod consistent;
 mod destination;
 mod inspect;
 mod journal;
@@ -12,6 +13,7 @@ mod report;
 mod run;
 mod session;
 mod setting;
+mod snapshot;
 mod spec;
 mod to_bulk;
 mod to_export;
@@ -22,11 +24,12 @@ mod verify;
 
 use std::time::Instant;
 
-pub use inspect::{HFileFacts, Inspection, inspect, read_cells};
+pub use inspect::{HFileFacts, Inspection, SnapshotFacts, inspect, read_cells};
 pub use report::{Planned, Report, TableReport};
 pub use session::Control;
 use session::Session;
 pub use setting::Setting;
+pub use snapshot::{NamedSnapshot, Root};
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
 pub use verify::{Verification, has_table, is_increment, verify};
 

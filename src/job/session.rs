@@ -11,7 +11,7 @@ use crate::cluster::{self, Cluster, Patience};
 use crate::config::Site;
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
-use crate::source::{Reading, Source, TableSource, open_files, open_hfiles};
+use crate::source::{Reading, SnapshotSource, Source, TableSource, open_files, open_hfiles};
 
 /// Leaves most of a region server's 30 handlers to the applications.
 const CALLS_PER_SERVER: usize = 4;
@@ -59,6 +59,7 @@ impl Session {
         match input {
             Input::Table(table) => TableSource::open(self.cluster(&table.site)?, &table.name, reading),
             Input::Files(paths) => open_files(paths, reading),
+            Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Setting;
+use super::{NamedSnapshot, Root, Setting};
 use crate::config::Site;
 use crate::format::codec::Codec;
 use crate::model::{Selection, TableName};
@@ -17,6 +17,8 @@ use crate::storage::Location;
 #[derive(Clone, Default)]
 pub struct Job {
     pub transfers: Vec<Transfer>,
+    /// Has each table read from a snapshot of the job's own, which will be in this root directory.
+    pub consistent: Option<Root>,
     pub wanted: Wanted,
     pub reshape: Reshape,
     pub policy: Policy,
@@ -42,6 +44,7 @@ pub enum Input {
     Files(Vec<Location>),
     /// One HFile, or a folder as a bulk load takes it.
     HFiles(Location),
+    Snapshot(NamedSnapshot),
 }
 
 #[derive(Clone)]
@@ -140,6 +143,7 @@ impl fmt::Display for Input {
             Input::Table(table) => table.name.fmt(f),
             Input::Files(paths) => paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f),
             Input::HFiles(path) => path.fmt(f),
+            Input::Snapshot(snapshot) => snapshot.fmt(f),
         }
     }
 }

@@ -79,7 +79,8 @@ impl ToTable {
     /// Reads the schema of a table that can be written, or designs one for a table that is absent.
     pub fn find_schema(&mut self, work: &Work) -> Result<()> {
         let (table, source) = (&self.table, work.source.description());
-        if source.is_live && source.table.as_ref() == Some(table) && source.cluster_id == Some(self.cluster_id) {
+        let is_table = source.is_live || work.job.consistent.is_some();
+        if is_table && source.table.as_ref() == Some(table) && source.cluster_id == Some(self.cluster_id) {
             return Err(usage!(
                 "{table} would be copied onto itself: name another table, or another cluster with --to-cluster"
             ));
@@ -173,7 +174,7 @@ impl ToTable {
 
 impl Destination for ToTable {
     fn identity(&self) -> String {
-        format!("table {} of cluster {}", self.table, self.cluster_id)
+        crate::source::table_identity(&self.table, self.cluster_id)
     }
 
     /// The table may have been dropped or truncated since.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 
+use super::consistent::{CONSISTENT, Taken};
 use super::destination::{Destination, Route, Work};
 use super::journal::{Earlier, Header, INPUT, Journal};
 use super::plan::{Ground, Piece, Unit, total};
@@ -31,6 +32,7 @@ struct Opened<'a> {
     /// What earlier runs have done.
     done: Vec<Piece>,
     needs_checkpoints: bool,
+    snapshot: Option<Taken>,
 }
 
 /// An error is one that concerns the whole job. That of a single table is in its report.
@@ -65,6 +67,7 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report) -> Result<()> 
         report.end(end);
     }
     if all_done {
+        opened.iter().flat_map(|opened| &opened.snapshot).for_each(|snapshot| snapshot.keep(false));
         resources.each(&opened, |opened| opened.journal.remove().and_then(|()| opened.destination.seal()))?;
     }
     Ok(())
@@ -114,7 +117,14 @@ impl<'a> Opened<'a> {
 
         let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
         let reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
-        let source = session.open(&transfer.input, &reading)?;
+        let (snapshot, source) = match (&transfer.input, &job.consistent) {
+            // A dry run takes none, and plans from the table.
+            (Input::Table(table), Some(root)) if !job.running.dry_run || earlier.is_some() && needs_checkpoints => {
+                let earlier = (earlier.as_ref().map(|earlier| &earlier.header), !needs_checkpoints);
+                Taken::open((table, root), earlier, session, &reading).map(|(taken, source)| (Some(taken), source))?
+            }
+            (input, _) => (None, session.open(input, &reading)?),
+        };
         if let Input::Table(table) = &transfer.input
             && job.running.dry_run
         {
@@ -125,10 +135,14 @@ impl<'a> Opened<'a> {
             )?;
         }
         let source = job.reshape.apply(source, &reading)?;
-        let header = Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
+        let mut header =
+            Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
+        if let Some(Taken { identity, name, .. }) = &snapshot {
+            header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
+        }
         let work = Work { job, session, reading, source, header, is_resumed: earlier.is_some() };
         let done = work.take_over(earlier, &*destination)?;
-        Ok(Opened { work, destination, journal, done, needs_checkpoints })
+        Ok(Opened { work, destination, journal, done, needs_checkpoints, snapshot })
     }
 
     fn units(&self, table: usize, route: Option<&Route>) -> Vec<Unit> {
@@ -147,6 +161,9 @@ impl<'a> Opened<'a> {
             true => self.journal.begin(Some(&self.work.header).filter(|_| !self.work.is_resumed), self.done.clone())?,
             false => self.journal.adopt(self.done.clone()),
         }
+        if let (Some(snapshot), Some(abandoned)) = (&self.snapshot, &self.journal.abandoned) {
+            snapshot.supersede(abandoned);
+        }
         self.destination.begin(&self.work, &self.done).inspect_err(|_| {
             // Nothing was moved, so the corrected command should not have to be the same job.
             if !self.work.is_resumed {
@@ -160,7 +177,10 @@ impl<'a> Opened<'a> {
         if !self.destination.can_resume() {
             let _ = self.journal.remove();
         }
-        self.journal.suspend()
+        let can_resume = self.journal.suspend();
+        // Another table's failure may have come before this one's turn to begin.
+        self.snapshot.iter().for_each(|snapshot| snapshot.keep(can_resume || self.work.is_resumed));
+        can_resume
     }
 
     fn finish(&self, route: &Route) -> Result<Tally> {

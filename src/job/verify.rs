@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
+use super::journal::INPUT;
 use super::plan::{Ground, Unit};
 use super::run::run_pass;
 use super::{Control, Input, Report, Running, Session, Table, TableReport, Wanted};
@@ -90,7 +91,7 @@ impl Check<'_> {
     fn alone(&self, input: &Input) -> Result<Tally> {
         let selection = self.verification.wanted.resolve(self.started, &self.notes)?;
         let source = self.session.open(input, &self.session.reading(selection.clone(), false, &self.notes))?;
-        if source.description().made_with.is_none() {
+        if source.description().made_with.is_none() && !matches!(input, Input::Snapshot(_)) {
             self.notes.add("there is no manifest, so a missing last part or a changed value can go unseen");
         }
         read_through(&*source, &selection.range, &self.session.resources)
@@ -152,6 +153,9 @@ impl Check<'_> {
             Input::Table(table) => {
                 manifest.table.as_ref() == Some(&table.name)
                     && manifest.cluster_id == Some(self.session.cluster(&table.site)?.id()?)
+            }
+            Input::Snapshot(snapshot) => {
+                manifest.job.get(INPUT).is_some_and(|input| input.starts_with(&format!("{snapshot} of ")))
             }
             _ => false,
         };

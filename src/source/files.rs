@@ -7,19 +7,13 @@ use anyhow::{Result, bail};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
-use super::{Reading, SnapshotSource, Source, stock};
+use super::{Reading, Source, stock};
 use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, SUCCESS, TEMPORARY};
 use crate::format::part::PartReader;
-use crate::format::snapshot::Snapshot;
 use crate::storage::{Entry, Location};
 
-/// Takes one export of ours with its increments, one snapshot, or any number of stock exports and SequenceFiles.
+/// Takes one export of ours with its increments, or any number of stock exports and SequenceFiles.
 pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
-    if let [folder] = paths
-        && Snapshot::is_folder(folder)?
-    {
-        return SnapshotSource::open(folder, reading);
-    }
     let (mut exports, mut files) = (Vec::new(), Vec::new());
     for path in paths {
         match path.stat()? {

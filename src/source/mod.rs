@@ -23,7 +23,7 @@ pub use fitted::{Fit, Fitted};
 pub use hfiles::open_hfiles;
 pub use reshaped::Reshape;
 pub use snapshot::SnapshotSource;
-pub use table::TableSource;
+pub use table::{TableSource, table_identity};
 use uuid::Uuid;
 
 use crate::config::Address;

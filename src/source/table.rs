@@ -56,6 +56,10 @@ impl Source for TableSource {
     }
 }
 
+pub fn table_identity(table: &TableName, cluster_id: uuid::Uuid) -> String {
+    format!("table {table} of cluster {cluster_id}")
+}
+
 fn describe(cluster: &dyn Cluster, table: &TableName, reading: &Reading) -> Result<Description> {
     let cluster_id = cluster.id()?;
     cluster.table_state(table)?.require_enabled(table)?;
@@ -67,7 +71,7 @@ fn describe(cluster: &dyn Cluster, table: &TableName, reading: &Reading) -> Resu
     let families = describe_families(&mut schema, selection, has_labels);
     let mut description = Description {
         name: table.to_string(),
-        identity: format!("table {table} of cluster {cluster_id}"),
+        identity: table_identity(table, cluster_id),
         is_live: true,
         table: Some(table.clone()),
         cluster_id: Some(cluster_id),

@@ -20,6 +20,7 @@ mod repair;
 mod reports;
 mod samples;
 mod selection;
+mod snapshots;
 mod storage;
 mod support;
 mod targets;

@@ -10,14 +10,17 @@ use super::{Common, Keys, filter, import};
 use crate::cli::commands::table;
 use crate::cli::values;
 use crate::config::Site;
-use crate::job::{Input, Job, Output, Policy, Transfer};
+use crate::job::{Input, Job, NamedSnapshot, Output, Policy, Root, Transfer};
 use crate::model::{Key, StockRaw, TableName};
 use crate::source::Reshape;
 
 #[derive(Args)]
 pub struct CopyTable {
-    /// The table to read
+    /// The table to read, or the snapshot
     source: String,
+    /// Read a snapshot of that name, from the files under hbase.rootdir
+    #[arg(long, requires = "new_name")]
+    snapshot: bool,
     /// The table to write [default: the same name]
     #[arg(long = "new.name", value_name = "TABLE")]
     new_name: Option<TableName>,
@@ -91,9 +94,12 @@ impl CopyTable {
         let renames: Vec<_> = families.iter().filter(|(old, new)| old != new).cloned().collect();
         let reshape = if families.is_empty() { import::renames(&keys)? } else { Reshape::renaming(&renames)? };
 
-        let source = self.source.parse()?;
-        let input = Input::Table(table(&keys.site, &source)?);
-        let output = Output::Table(table(&self.target_site(&keys)?, self.new_name.as_ref().unwrap_or(&source))?);
+        let input = match self.snapshot {
+            true => Input::Snapshot(NamedSnapshot { name: self.source.clone(), root: Root::Of(keys.site.clone()) }),
+            false => Input::Table(table(&keys.site, &self.source.parse()?)?),
+        };
+        let target = self.new_name.clone().map_or_else(|| self.source.parse(), Ok)?;
+        let output = Output::Table(table(&self.target_site(&keys)?, &target)?);
         self.common.job(&keys, Transfer { input, output }, wanted, reshape, Policy::default())
     }
 

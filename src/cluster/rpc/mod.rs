@@ -87,8 +87,8 @@ impl Cluster for Client {
         self.add_table(table, schema, split_points).with_context(|| format!("cannot create the table {table}"))
     }
 
-    fn take_snapshot(&self, name: &str, table: &TableName, created: i64) -> Result<()> {
-        self.add_snapshot(name, table, created).with_context(|| format!("cannot take a snapshot of {table}"))
+    fn take_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
+        self.add_snapshot(name, table).with_context(|| format!("cannot take a snapshot of {table}"))
     }
 
     fn delete_snapshot(&self, name: &str) -> Result<()> {

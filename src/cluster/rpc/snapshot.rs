@@ -11,10 +11,10 @@ use crate::model::TableName;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Client {
-    pub(super) fn add_snapshot(&self, name: &str, table: &TableName, created: i64) -> Result<()> {
+    pub(super) fn add_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
         const FLUSH: i32 = 1;
         let (name, table) = (name.to_owned(), table.to_string());
-        let snapshot = proto::SnapshotDescription { name, table, created, kind: Some(FLUSH), ..Default::default() };
+        let snapshot = proto::SnapshotDescription { name, table, kind: Some(FLUSH), ..Default::default() };
         let request = proto::SnapshotRequest { snapshot };
         let is_done = || self.call_master("IsSnapshotDone", &request).map(|reply: proto::SnapshotDone| reply.done);
         // A request that is sent again after a lost reply is refused, though the snapshot is on its way.

@@ -45,7 +45,7 @@ pub struct Snapshot {
     pub regions: Vec<Region>,
     /// By family and name.
     mob_files: BTreeMap<(Key, String), StoreFile>,
-    root: Location,
+    pub root: Location,
     has_old_layout: bool,
 }
 
@@ -62,8 +62,13 @@ struct Listed {
 }
 
 impl Snapshot {
-    /// The folder of the snapshot with this name.
-    pub fn find(root: &Location, name: &str) -> Result<Location> {
+    /// Reads the description and the manifest, but no store file.
+    pub fn read(root: &Location, name: &str) -> Result<Snapshot> {
+        let folder = Snapshot::find(root, name)?;
+        Snapshot::load(root, &folder).with_context(|| format!("cannot read the snapshot {folder}"))
+    }
+
+    fn find(root: &Location, name: &str) -> Result<Location> {
         if !name.starts_with(char::is_alphanumeric) && !name.starts_with('_') || name.contains('/') {
             return Err(usage!("{name:?} is no snapshot's name: give the name alone, and the place with --root-dir"));
         }
@@ -79,26 +84,18 @@ impl Snapshot {
         bail!("{root} has no snapshot {name:?}, nor a folder {SNAPSHOTS}: --root-dir names the folder that holds it")
     }
 
-    /// Whether this is where a snapshot's folder would be.
-    pub fn is_folder(path: &Location) -> Result<bool> {
-        Ok(match path.parent().as_ref().map(Location::name) {
-            Some(SNAPSHOTS) => true,
+    /// The root directory, if this is where a snapshot's folder would be.
+    pub fn root_of(folder: &Location) -> Result<Option<Location>> {
+        Ok(match folder.parent() {
+            Some(all) if all.name() == SNAPSHOTS => all.parent(),
             // Some file servers use this name too.
-            Some(OLD_SNAPSHOTS) => path.join(INFO).stat()?.is_some(),
-            _ => false,
+            Some(all) if all.name() == OLD_SNAPSHOTS && folder.join(INFO).stat()?.is_some() => all.parent(),
+            _ => None,
         })
     }
 
-    /// Reads the description and the manifest, but no store file.
-    pub fn read(folder: &Location) -> Result<Snapshot> {
-        Snapshot::load(folder).with_context(|| format!("cannot read the snapshot {folder}"))
-    }
-
-    fn load(folder: &Location) -> Result<Snapshot> {
+    fn load(root: &Location, folder: &Location) -> Result<Snapshot> {
         const SKIP_FLUSH: i32 = 2;
-        let snapshots = folder.parent().context("it is in no root directory")?;
-        let root = snapshots.parent().context("it is in no root directory")?;
-        anyhow::ensure!(folder.stat()?.is_some(), "it does not exist");
         let info: proto::SnapshotDescription = parse(&folder.join(INFO), |bytes| Message::decode(bytes).ok())?;
         let table = info.table.parse().map_err(|error| damaged!("its {INFO} is damaged: {error}"))?;
         let (schema, listed) = match info.version {
@@ -113,12 +110,12 @@ impl Snapshot {
             expires: (info.created > 0 && info.ttl_seconds > 0)
                 .then(|| info.created.saturating_add(info.ttl_seconds.saturating_mul(1000))),
             is_flushed: info.kind != Some(SKIP_FLUSH),
-            cluster_id: cluster_id(&root)?,
+            cluster_id: cluster_id(root)?,
             schema,
             regions: Vec::new(),
             mob_files: BTreeMap::new(),
-            root,
-            has_old_layout: snapshots.name() == OLD_SNAPSHOTS,
+            root: root.clone(),
+            has_old_layout: folder.parent().is_some_and(|all| all.name() == OLD_SNAPSHOTS),
         };
         // A region that has split may be listed beside its daughters.
         let mut served = listed.into_iter().filter(|region| !region.info.split && region.info.replica == 0);
@@ -152,6 +149,10 @@ impl Snapshot {
             }
             None => Ok(()),
         }
+    }
+
+    pub fn split_points(&self) -> Vec<Key> {
+        self.regions.iter().skip(1).map(|region| region.range.start.clone()).collect()
     }
 
     pub fn mob_files(&self) -> impl Iterator<Item = &StoreFile> {

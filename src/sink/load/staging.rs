@@ -13,7 +13,7 @@ use crate::model::{Key, KeyRange, TableName};
 use crate::storage::{Access, Location};
 
 /// A folder with an unguessable name that the cluster made under its root. It is removed when this is dropped.
-pub(super) struct Token {
+pub struct Token {
     cluster: Arc<dyn Cluster>,
     table: TableName,
     pub uri: String,

@@ -16,7 +16,6 @@ use crate::cluster::{Scan, View};
 use crate::format::snapshot::{Region, Snapshot, StoreFile};
 use crate::model::{BATCH_BYTES, Batches, Date, FamilyTally, Key, KeyRange, Retention, Tag, filter_cells, visible};
 use crate::sort::merge_sequenced;
-use crate::storage::Location;
 
 /// Keeps all workers together well within the usual limit of 1024 open files.
 const MAX_OPEN_FILES: usize = 512;
@@ -38,8 +37,8 @@ struct Stores {
 
 impl SnapshotSource {
     /// Finds every file that the selection needs.
-    pub fn open(folder: &Location, reading: &Reading) -> Result<Arc<dyn Source>> {
-        let snapshot = Arc::new(Snapshot::read(folder)?);
+    pub fn open(snapshot: Snapshot, reading: &Reading) -> Result<Arc<dyn Source>> {
+        let snapshot = Arc::new(snapshot);
         snapshot.check_unexpired(reading.now)?;
         // TTLs are judged as they were then. Otherwise an old snapshot would silently make an empty backup.
         let now = Some(snapshot.taken).filter(|taken| *taken > 0).map_or(reading.now, |taken| taken.min(reading.now));
@@ -60,7 +59,7 @@ impl SnapshotSource {
         if !snapshot.is_flushed {
             reading.notes.add("the snapshot was taken without a flush, so it lacks what was in the memstores");
         }
-        let files = survey(&snapshot, &reading).with_context(|| format!("cannot read the snapshot {folder}"))?;
+        let files = survey(&snapshot, &reading).with_context(|| format!("cannot read the {}", description.name))?;
         let extent = |(region, files): (&Region, &Vec<Arc<Surveyed>>)| Extent {
             range: region.range.clone(),
             server: None,
@@ -77,12 +76,12 @@ fn describe(snapshot: &Snapshot, reading: &Reading) -> Result<Description> {
     let (name, mut schema) = (format!("snapshot {}", snapshot.name.escape_debug()), snapshot.schema.clone());
     let mut description = Description {
         identity: format!("{name} of {}, taken at {}", snapshot.table, Date(snapshot.taken)),
-        name,
+        name: format!("{name} in {}", snapshot.root),
         table: Some(snapshot.table.clone()),
         cluster_id: snapshot.cluster_id,
         families: describe_families(&mut schema, &reading.selection, false),
         schema: Some(schema),
-        split_points: snapshot.regions.iter().skip(1).map(|region| region.range.start.clone()).collect(),
+        split_points: snapshot.split_points(),
         ..Default::default()
     };
     description.narrow(&reading.selection)?;
@@ -112,7 +111,8 @@ fn narrow(family: &mut FamilyTally, files: &[Vec<Arc<Surveyed>>], now: i64) {
         family.tag_types = [Tag::VISIBILITY, Tag::MOB_REFERENCE].into();
         family.first_expiry = Some(now);
     }
-    family.oldest = family.oldest.max(oldest.unwrap_or(0));
+    // Markers are taken from before a time window too.
+    family.oldest = oldest.unwrap_or(0).max(if family.has_markers { 0 } else { family.oldest });
 }
 
 impl Source for SnapshotSource {
