@@ -1,6 +1,6 @@
 //! Whatever a table has been through, its snapshot reads as Java's scan does.
 
-use proptest::prelude::{Rng, RngCore};
+use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::*;
