@@ -9,6 +9,10 @@ class Tables {
   static void register(Judge judge) {
     judge.command("create T FAMILY[,KEY=VALUE]...[+FAMILY...] [@KEY=VALUE]... [SPLIT]...",
       "@ marks a table attribute, conf:KEY a family's configuration; the split #N makes N even regions", Tables::create);
+    judge.command("namespace NAME [KEY=VALUE]...", "create it with these properties, or print those it has", Tables::namespace);
+    judge.command("tables NAMESPACE", "the names of its tables", call -> Arrays
+      .stream(call.admin.listTableNamesByNamespace(call.word(1))).map(TableName::getQualifierAsString).sorted()
+      .forEach(call.out::println));
     judge.command("describe T", "one line for each attribute and region", Tables::describe);
     judge.command("exists T", "true or false", call -> call.out.println(call.admin.tableExists(call.table())));
     judge.command("disable T", "take the table offline", call -> call.admin.disableTable(call.table()));
@@ -38,6 +42,17 @@ class Tables {
     }
     if (splits.isEmpty()) call.admin.createTable(table.build());
     else call.admin.createTable(table.build(), splits.toArray(new byte[0][]));
+  }
+
+  private static void namespace(Call call) throws IOException {
+    if (call.wordsFrom(2).isEmpty()) {
+      new TreeMap<>(call.admin.getNamespaceDescriptor(call.word(1)).getConfiguration())
+        .forEach((key, value) -> call.out.println(key + "=" + value));
+      return;
+    }
+    NamespaceDescriptor.Builder namespace = NamespaceDescriptor.create(call.word(1));
+    for (String word : call.wordsFrom(2)) namespace.addConfiguration(word.split("=", 2)[0], word.split("=", 2)[1]);
+    call.admin.createNamespace(namespace.build());
   }
 
   private static synchronized void createNamespace(Admin admin, String name) throws IOException {

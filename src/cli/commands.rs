@@ -58,7 +58,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Export {
-    /// The table to read, as NAMESPACE:NAME or NAME
+    /// The table to read, as NAMESPACE:NAME or NAME; 'NAMESPACE:*' reads a whole namespace
     table: String,
     /// A new or empty folder: a path or a URI
     #[arg(required_unless_present = "snapshot")]
@@ -110,7 +110,7 @@ impl Export {
 
 #[derive(Args)]
 pub struct Import {
-    /// The table to write; it is created if it is absent
+    /// The table to write, or 'NAMESPACE:*'; it is created if it is absent
     table: TableName,
     /// An export's folder followed by those of its increments, or SequenceFiles: paths or URIs
     #[arg(required = true)]
@@ -148,9 +148,9 @@ impl Import {
 
 #[derive(Args)]
 pub struct Copy {
-    /// The table to read
+    /// The table to read, or 'NAMESPACE:*'
     source: String,
-    /// The table to write; it is created if it is absent
+    /// The table to write, or 'NAMESPACE:*'; it is created if it is absent
     #[arg(required_unless_present = "snapshot")]
     target: Option<String>,
     /// The cluster to write to, if it is another

@@ -70,6 +70,15 @@ fn describe(out: &mut dyn Write, inspection: &Inspection) -> io::Result<()> {
     match inspection {
         Inspection::Export(manifest) => describe_export(out, manifest),
         Inspection::Snapshot(snapshot) => describe_snapshot(out, snapshot),
+        Inspection::Namespace(manifest) => {
+            let kind = if manifest.is_increment { "increment" } else { "export" };
+            line(out, "kind", format_args!("{kind} of the namespace {}", manifest.namespace.escape_debug()))?;
+            line(out, "made", Date(manifest.finished))?;
+            line(out, "settings", format_args!("{:?}", manifest.properties))?;
+            manifest.excluded.iter().try_for_each(|table| line(out, "excluded", table))?;
+            let mut tables = manifest.tables.iter();
+            tables.try_for_each(|export| line(out, "table", format_args!("{} in {}", export.table, export.folder)))
+        }
         Inspection::StockExport { tally, split_points } => {
             line(out, "kind", "stock export, without schema or manifest")?;
             line(out, "regions", split_points.len() + 1)?;

@@ -3,6 +3,7 @@
 mod commands;
 mod inspect;
 mod options;
+mod overview;
 mod snapshot;
 mod stock;
 mod summary;

@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::values;
 use crate::config::Site;
-use crate::job::{Job, Moment, Output, Policy, Running, Setting, Table, Transfer, Wanted};
+use crate::job::{Exclusion, Job, Moment, Output, Policy, Running, Setting, Table, Transfer, Wanted};
 use crate::model::{Key, KeyRange, Retention, RowRegex, Selection};
 use crate::runtime::Limits;
 use crate::source::Reshape;
@@ -219,11 +219,20 @@ impl RunningOptions {
     }
 }
 
+#[derive(Args)]
+pub struct ExcludeOption {
+    /// With 'NAMESPACE:*', leave out this table; * and ? are wildcards; repeat it or use commas
+    #[arg(long, value_name = "TABLE", value_delimiter = ',', help_heading = "Selection")]
+    pub exclude: Vec<Exclusion>,
+}
+
 /// What every command that moves cells takes.
 #[derive(Args)]
 pub struct JobOptions {
     #[command(flatten)]
     selection: SelectionOptions,
+    #[command(flatten)]
+    tables: ExcludeOption,
     #[command(flatten)]
     reshape: ReshapeOptions,
     #[command(flatten)]
@@ -254,7 +263,8 @@ pub struct RunOptions {
 
 impl JobOptions {
     pub fn job(&self, transfers: Vec<Transfer>, policy: Policy) -> Result<Job> {
-        Ok(self.run.job(transfers, self.selection.wanted()?, self.reshape.reshape()?, policy))
+        let job = self.run.job(transfers, self.selection.wanted()?, self.reshape.reshape()?, policy);
+        Ok(Job { exclude: self.tables.exclude.clone(), ..job })
     }
 }
 
@@ -263,6 +273,6 @@ impl RunOptions {
         let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
         running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
         let policy = Policy { allow_loss: self.allow_loss, verify: self.verify, ..policy };
-        Job { transfers, consistent: None, wanted, reshape, policy, running }
+        Job { transfers, consistent: None, exclude: Vec::new(), wanted, reshape, policy, running }
     }
 }

@@ -14,15 +14,22 @@ use crate::model::Tally;
 pub fn print(command: &str, report: &Report, options: &OutputOptions) -> Result<()> {
     let (done, failed): (Vec<_>, Vec<_>) =
         report.tables.iter().partition(|table| table.tally.is_some() || table.plan.is_some());
-    failed.iter().flat_map(|table| table.notes.get()).for_each(|note| say(format_args!("note: {note}")));
+    // A namespace's summary has the notes of all its tables.
+    failed
+        .iter()
+        .filter(|_| report.namespace.is_none())
+        .flat_map(|table| table.notes.get())
+        .for_each(|note| say(format_args!("note: {note}")));
     report.errors().for_each(print_error);
     if report.can_resume {
         say(format_args!("To go on from the last checkpoint, run: {}", resume_command()));
     }
-    match options.json {
-        true => to_stdout(|out| writeln!(out, "{:#}", as_json(command, report))),
-        false => to_stdout(|out| done.iter().try_for_each(|table| write_table(out, command, table, report))),
-    }
+    to_stdout(|out| match &report.namespace {
+        _ if options.json => writeln!(out, "{:#}", as_json(command, report)),
+        Some(_) if report.tables.is_empty() && report.error.is_some() => Ok(()),
+        Some(whole) => super::overview::write(out, command, whole, report),
+        None => done.iter().try_for_each(|table| write_table(out, command, table, report)),
+    })
 }
 
 /// A reader that has seen enough and closed the pipe is no failure.
@@ -40,27 +47,30 @@ pub fn counts(tally: &Tally) -> String {
     format!("{} rows, {} cells{markers}, {}", HumanCount(tally.rows), HumanCount(tally.cells), HumanBytes(tally.bytes))
 }
 
+pub fn heading(command: &str, table: &TableReport) -> String {
+    let word = if command == "verify" { "against" } else { "to" };
+    format!("{command} {} {word} {}", table.source, table.target)
+}
+
+pub fn pace(tally: &Tally, report: &Report) -> String {
+    let seconds = report.elapsed.as_secs_f64();
+    format!("{} in {seconds:.1} s ({}/s)", counts(tally), HumanBytes((tally.bytes as f64 / seconds) as u64))
+}
+
+pub fn cell_counts(table: &TableReport) -> Option<String> {
+    let count = |(name, cells): (&str, u64)| format!("{} {}", HumanCount(cells), name.replace('_', " "));
+    let counts: Vec<_> = table.notes.counts().into_iter().map(count).collect();
+    (!counts.is_empty()).then(|| format!("cells: {}", counts.join(", ")))
+}
+
 fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: &Report) -> std::io::Result<()> {
     table.differences.iter().try_for_each(|line| writeln!(out, "{line}"))?;
-    let word = if command == "verify" { "against" } else { "to" };
-    write!(out, "{command} {} {word} {}: ", table.source, table.target)?;
+    write!(out, "{}: ", heading(command, table))?;
     if let Some(plan) = table.plan {
         writeln!(out, "dry run, nothing written; {} ranges, about {}", plan.ranges, HumanBytes(plan.bytes))?;
     }
-    if let Some(tally) = &table.tally {
-        let seconds = report.elapsed.as_secs_f64();
-        let rate = HumanBytes((tally.bytes as f64 / seconds) as u64);
-        writeln!(out, "{} in {seconds:.1} s ({rate}/s)", counts(tally))?;
-    }
-    let counts: Vec<_> = table
-        .notes
-        .counts()
-        .iter()
-        .map(|(name, &cells)| format!("{} {}", HumanCount(cells), name.replace('_', " ")))
-        .collect();
-    if !counts.is_empty() {
-        writeln!(out, "  cells: {}", counts.join(", "))?;
-    }
+    table.tally.iter().try_for_each(|tally| writeln!(out, "{}", pace(tally, report)))?;
+    cell_counts(table).iter().try_for_each(|counts| writeln!(out, "  {counts}"))?;
     table.notes.get().iter().try_for_each(|note| writeln!(out, "  note: {note}"))
 }
 
@@ -87,6 +97,7 @@ fn as_json(command: &str, report: &Report) -> serde_json::Value {
         "command": command,
         "seconds": report.elapsed.as_secs_f64(),
         "tables": report.tables.iter().map(table).collect::<Vec<_>>(),
+        "notes": report.namespace.as_ref().map(|whole| whole.notes.get()).unwrap_or_default(),
         "error": report.errors().next().map(text),
     })
 }

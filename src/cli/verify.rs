@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::commands::table;
-use super::options::{ClusterOptions, ReshapeOptions, RunningOptions, SelectionOptions};
+use super::options::{ClusterOptions, ExcludeOption, ReshapeOptions, RunningOptions, SelectionOptions};
 use super::snapshot::SnapshotOptions;
 use crate::config::Site;
 use crate::job::{self, Control, Input, NamedSnapshot, Verification};
@@ -32,6 +32,8 @@ pub struct Verify {
     cluster: ClusterOptions,
     #[command(flatten)]
     selection: SelectionOptions,
+    #[command(flatten)]
+    tables: ExcludeOption,
     #[command(flatten)]
     reshape: ReshapeOptions,
     #[command(flatten)]
@@ -59,6 +61,7 @@ impl Verify {
         }
         Ok(Verification {
             sides: vec![(left, right)],
+            exclude: self.tables.exclude.clone(),
             wanted: self.selection.wanted()?,
             reshape: self.reshape.reshape()?,
             running: self.running.running(),

@@ -89,6 +89,10 @@ impl Manifest {
         Ok(manifest)
     }
 
+    pub fn read_if_there(folder: &Location) -> Result<Option<Manifest>> {
+        folder.join(MANIFEST).stat()?.map(|_| Manifest::read(folder)).transpose()
+    }
+
     pub fn check(&self) -> Result<()> {
         self.selection.range.check_chain(self.parts.iter().map(|part| &part.range))?;
         anyhow::ensure!(Tally::sum(self.parts.iter().map(|part| &part.tally)) == self.tally, "the parts do not add up");

@@ -3,6 +3,7 @@
 pub mod codec;
 pub mod hfile;
 pub mod manifest;
+pub mod namespace;
 pub mod part;
 mod pieces;
 pub mod proto;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{Control, Input, NamedSnapshot, Running, Session, Wanted};
 use crate::format::hfile::{self, Contents, HFile, List, find_files};
 use crate::format::manifest::{MANIFEST, Manifest};
+use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
 use crate::format::sequencefile::{self, Header};
 use crate::format::snapshot::Snapshot;
@@ -18,6 +19,7 @@ use crate::storage::Location;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Inspection {
     Export(Box<Manifest>),
+    Namespace(NamespaceManifest),
     StockExport {
         tally: Tally,
         split_points: Vec<Key>,
@@ -112,6 +114,7 @@ impl Input {
         let Some(entry) = path.stat()? else { bail!("{path} does not exist") };
         let is_hfiles = match entry.is_folder {
             false => hfile::starts_like_one(&path.open()?)?,
+            true if NamespaceManifest::read(path)?.is_some() => false,
             true => {
                 let entries = path.list()?;
                 entries
@@ -148,6 +151,9 @@ pub fn inspect(input: &Input, control: &Control) -> Result<Inspection> {
     }
     if !is_folder {
         return inspect_file(path);
+    }
+    if let Some(namespace) = NamespaceManifest::read(path)? {
+        return Ok(Inspection::Namespace(namespace));
     }
     if path.join(MANIFEST).stat()?.is_some() {
         return Ok(Inspection::Export(Box::new(std::sync::Arc::unwrap_or_clone(Export::open(path)?.manifest))));

@@ -155,12 +155,17 @@ impl Journal {
         self.pieces.lock().push(piece);
     }
 
-    /// Writes a checkpoint if there is news, or if a sign of life is due.
-    pub fn tick(&self) -> Result<()> {
+    /// Writes a checkpoint if there is news, or if a sign of life is due and one of the `heartbeats` is left.
+    pub fn tick(&self, heartbeats: &mut usize) -> Result<()> {
         let pieces = self.pieces.lock().len();
-        let is_due = |writing: &Writing| writing.saved_pieces < pieces || writing.saved_at.elapsed() >= HEARTBEAT;
-        let due = self.writing.lock().as_ref().is_some_and(is_due);
-        if due { self.save(false, true) } else { Ok(()) }
+        let state = |writing: &Writing| (writing.saved_pieces < pieces, writing.saved_at.elapsed() >= HEARTBEAT);
+        let state = self.writing.lock().as_ref().map(state);
+        match state {
+            Some((true, _)) => {}
+            Some((_, true)) if *heartbeats > 0 => *heartbeats -= 1,
+            _ => return Ok(()),
+        }
+        self.save(false, true)
     }
 
     /// Writes the last checkpoint of a run that did not finish. Returns whether there is anything to resume.

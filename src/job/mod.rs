@@ -1,11 +1,13 @@
 //! Plans and runs jobs. This is the library's public face.
 
 mod consistent;
+mod consume;
 mod destination;
 mod inspect;
 mod journal;
 mod lock;
 mod loss;
+mod namespace;
 mod new_table;
 mod output_folder;
 mod plan;
@@ -25,6 +27,7 @@ mod verify;
 use std::time::Instant;
 
 pub use inspect::{HFileFacts, Inspection, SnapshotFacts, inspect, read_cells};
+pub use namespace::Exclusion;
 pub use report::{Planned, Report, TableReport};
 pub use session::Control;
 use session::Session;
@@ -36,14 +39,9 @@ pub use verify::{Verification, has_table, is_increment, verify};
 /// Runs a job to its end. If the report has no errors, every selected cell has arrived.
 pub fn run(job: &Job, control: &Control) -> Report {
     let began = Instant::now();
-    let table = |transfer: &Transfer| TableReport {
-        source: transfer.input.to_string(),
-        target: transfer.output.to_string(),
-        ..Default::default()
-    };
-    let mut report = Report { tables: job.transfers.iter().map(table).collect(), ..Default::default() };
+    let mut report = Report::of(&job.transfers);
     report.error =
-        Session::new(&job.running, control).and_then(|session| transfer::execute(job, &session, &mut report)).err();
+        Session::new(&job.running, control).and_then(|session| namespace::execute(job, &session, &mut report)).err();
     report.elapsed = began.elapsed();
     report
 }

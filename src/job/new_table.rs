@@ -7,11 +7,12 @@ use crate::model::{FamilySchema, Key, Retention, TableName, TableSchema};
 use crate::runtime::Notes;
 use crate::source::Description;
 
+pub const RSGROUP: (&str, &str) = ("hbase.rsgroup.name", "region server groups belong to a cluster");
 /// Settings that are about the source's cluster or its present use. A name that ends in `$` or `.` is a prefix.
 const LEFT_OUT: [(&str, &str); 6] = [
     ("coprocessor$", "a region server aborts if it cannot load the class, and observers would act on old writes again"),
     ("READONLY", "the table has to be written"),
-    ("hbase.rsgroup.name", "region server groups belong to a cluster"),
+    RSGROUP,
     ("hbase.store.file-tracker.", "the cluster chooses the tracker that suits its file system"),
     ("OWNER", "the owner gets all rights, and is now the user who creates the table"),
     ("IS_META", "it marks HBase's own catalog"),

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::{Input, Transfer};
 use crate::model::Tally;
 use crate::runtime::Notes;
 
 #[derive(Default)]
 pub struct Report {
     pub tables: Vec<TableReport>,
+    /// For a job on a whole namespace: its two sides and its own notes.
+    pub namespace: Option<TableReport>,
     pub elapsed: Duration,
     /// A failure of the job as a whole.
     pub error: Option<anyhow::Error>,
@@ -39,6 +42,11 @@ pub struct Planned {
 }
 
 impl Report {
+    pub(super) fn of(transfers: &[Transfer]) -> Report {
+        let tables = transfers.iter().map(|transfer| TableReport::new(&transfer.input, &transfer.output));
+        Report { tables: tables.collect(), ..Default::default() }
+    }
+
     /// The job's own first. There is none only if every selected cell arrived.
     pub fn errors(&self) -> impl Iterator<Item = &anyhow::Error> {
         self.error.iter().chain(self.tables.iter().filter_map(|table| table.error.as_ref()))
@@ -46,6 +54,14 @@ impl Report {
 }
 
 impl TableReport {
+    pub(super) fn new(source: &Input, target: impl ToString) -> TableReport {
+        TableReport { source: source.to_string(), target: target.to_string(), ..Default::default() }
+    }
+
+    pub(super) fn comparing(left: &Input, right: Option<&Input>) -> TableReport {
+        TableReport::new(left, right.map_or("its checksums".into(), Input::to_string))
+    }
+
     pub(super) fn end(&mut self, end: Result<Tally>) {
         match end {
             Ok(tally) => self.tally = Some(tally),

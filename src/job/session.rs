@@ -60,6 +60,7 @@ impl Session {
             Input::Table(table) => TableSource::open(self.cluster(&table.site)?, &table.name, reading),
             Input::Files(paths) => open_files(paths, reading),
             Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
+            Input::Joined(paths) => crate::source::open_joined(paths, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
         }
     }

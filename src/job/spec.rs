@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{NamedSnapshot, Root, Setting};
+use super::{Exclusion, NamedSnapshot, Root, Setting};
 use crate::config::Site;
 use crate::format::codec::Codec;
+use crate::format::manifest::MANIFEST;
 use crate::model::{Selection, TableName};
 use crate::runtime::Limits;
 use crate::source::Reshape;
@@ -19,6 +20,8 @@ pub struct Job {
     pub transfers: Vec<Transfer>,
     /// Has each table read from a snapshot of the job's own, which will be in this root directory.
     pub consistent: Option<Root>,
+    /// Tables to leave out of a namespace.
+    pub exclude: Vec<Exclusion>,
     pub wanted: Wanted,
     pub reshape: Reshape,
     pub policy: Policy,
@@ -42,6 +45,8 @@ pub enum Input {
     Table(Table),
     /// Exports or SequenceFiles.
     Files(Vec<Location>),
+    /// Exports that are no chain, perhaps with SequenceFiles.
+    Joined(Vec<Location>),
     /// One HFile, or a folder as a bulk load takes it.
     HFiles(Location),
     Snapshot(NamedSnapshot),
@@ -89,6 +94,10 @@ pub struct Policy {
     pub verify: bool,
     /// Write without the write-ahead log, and flush instead.
     pub skip_wal: bool,
+    /// Have the log forced to disk, whatever the table's own DURABILITY.
+    pub fsync_wal: bool,
+    /// Remove the HFiles that were loaded, if they are on the cluster's file system.
+    pub consume_input: bool,
     /// Write only what differs.
     pub repair: bool,
     /// In a repair, delete the cells that only the target has.
@@ -124,7 +133,29 @@ impl Default for Running {
 impl Input {
     /// The exports and files that a glob matches. `recursive` also takes those in folders within them.
     pub fn matching(pattern: &Location, recursive: bool) -> anyhow::Result<Input> {
-        crate::source::find_input(pattern, recursive).map(Input::Files)
+        let paths = crate::source::find_input(pattern, recursive)?;
+        for path in paths.iter().filter(|_| paths.len() > 1) {
+            if path.is_folder()? && path.join(MANIFEST).stat()?.is_some() {
+                return Ok(Input::Joined(paths));
+            }
+        }
+        Ok(Input::Files(paths))
+    }
+}
+
+impl Output {
+    pub fn folder(&self) -> Option<&Location> {
+        match self {
+            Output::Export { folder, .. } | Output::HFiles { folder, .. } => Some(folder),
+            Output::Table(_) | Output::Bulk { .. } => None,
+        }
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Output::Table(table) | Output::Bulk { table, .. } | Output::HFiles { table, .. } => Some(table),
+            Output::Export { .. } => None,
+        }
     }
 }
 
@@ -141,7 +172,9 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Input::Table(table) => table.name.fmt(f),
-            Input::Files(paths) => paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f),
+            Input::Files(paths) | Input::Joined(paths) => {
+                paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f)
+            }
             Input::HFiles(path) => path.fmt(f),
             Input::Snapshot(snapshot) => snapshot.fmt(f),
         }

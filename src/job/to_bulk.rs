@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
+use super::consume::Consumed;
 use super::destination::{Destination, Route, Work};
 use super::plan::{Piece, Unit};
 use super::to_hfiles::{files_of, route_to};
@@ -20,8 +21,9 @@ pub struct ToBulk {
     to: ToTable,
     site: Arc<Site>,
     staging: Option<Location>,
-    /// The input is the user's HFiles, for which no table is created.
+    /// The input is the user's HFiles, for which a table is created only on request.
     is_load: bool,
+    consumed: Option<Consumed>,
     /// Only a table that exists can have a staging folder.
     loader: OnceLock<Loader>,
 }
@@ -39,10 +41,14 @@ impl ToBulk {
         let mut to = ToTable::new(session.cluster(&table.site)?, table.name.clone())?;
         let is_load = matches!(input, Input::HFiles(_));
         to.trusts_labels = is_load;
-        let bulk = ToBulk { to, site: table.site.clone(), staging, is_load, loader: OnceLock::new() };
+        let consumed = match input {
+            Input::HFiles(folder) if job.policy.consume_input => Consumed::list(folder)?,
+            _ => None,
+        };
+        let bulk = ToBulk { to, site: table.site.clone(), staging, is_load, consumed, loader: OnceLock::new() };
         let (cluster, table) = (&bulk.to.cluster, &table.name);
         let state = cluster.table_state(table)?;
-        if is_load || state != TableState::Absent {
+        if is_load && !job.policy.create || state != TableState::Absent {
             state.require_enabled(table)?;
             let schema = cluster.schema(table)?;
             check_loadable(table, &schema, &bulk.site, job.policy.allow_loss, notes)?;
@@ -118,5 +124,13 @@ impl Destination for ToBulk {
 
     fn finish(&self, _: &Work, pieces: Vec<Piece>) -> Result<()> {
         self.loader.get().context("nothing was staged")?.load(files_of(&pieces).cloned().collect())
+    }
+
+    /// HBase moves files within its own file system, and copies them from any other.
+    fn seal(&self) -> Result<()> {
+        let root = self.loader.get().and_then(|loader| Location::parse(loader.token(), &self.site).ok());
+        let moved =
+            self.consumed.as_ref().filter(|files| root.is_some_and(|root| root.same_file_system(&files.folder)));
+        moved.map_or(Ok(()), |files| files.remove(&self.to.schema))
     }
 }

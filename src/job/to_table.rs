@@ -128,7 +128,7 @@ impl ToTable {
     /// The plain writer, inside whatever the job asks for around it.
     fn target(&self, work: &Work) -> Box<dyn Target> {
         let (policy, source, resources) = (&work.job.policy, work.source.description(), &work.session.resources);
-        let durability = match self.schema.settings.is("DURABILITY", "FSYNC_WAL") {
+        let durability = match policy.fsync_wal || self.schema.settings.is("DURABILITY", "FSYNC_WAL") {
             _ if policy.skip_wal => Durability::SkipWal,
             true => Durability::FsyncWal,
             // The table's own setting may skip the log, and then an acknowledgement would prove nothing.
@@ -167,7 +167,7 @@ impl ToTable {
         }
         self.cluster.create_table(&self.table, &self.schema, split_points)?;
         let regions = split_points.len() + 1;
-        work.notes().add(format!("created {} with {regions} regions; grants and quotas do not travel", self.table));
+        work.notes().add(format!("created the table with {regions} regions; grants and quotas do not travel"));
         Ok(())
     }
 }

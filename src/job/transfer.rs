@@ -1,6 +1,7 @@
 //! The course of a job: open, check, begin, move, finish.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
@@ -19,10 +20,14 @@ use super::to_table::ToTable;
 use super::{Input, Job, Output, Planned, Report, Session, Transfer};
 use crate::cluster::Right;
 use crate::model::{Selection, Tally};
-use crate::runtime::{Notes, now_millis};
+use crate::runtime::{Notes, Resources, now_millis};
 use crate::source::Description;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
+/// Signs of life in one interval. Those of a few tables keep another machine from the same job of a thousand.
+const HEARTBEATS: usize = 4;
+/// So many tables that cannot be opened have a common cause, and each may have waited for a server.
+const ENOUGH_REFUSALS: usize = 20;
 
 /// A transfer whose two ends are open.
 struct Opened<'a> {
@@ -35,42 +40,85 @@ struct Opened<'a> {
     snapshot: Option<Taken>,
 }
 
-/// An error is one that concerns the whole job. That of a single table is in its report.
-pub fn execute(job: &Job, session: &Session, report: &mut Report) -> Result<()> {
+/// An error is one that concerns the whole job. That of a single table is in its report. `prepare` runs once all
+/// tables are checked.
+pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     let resources = &session.resources;
-    let transfers: Vec<_> = job.transfers.iter().zip(report.tables.iter().map(|table| &table.notes)).collect();
-    let mut opened = resources.each(&transfers, |(transfer, notes)| Opened::new(job, transfer, session, notes))?;
-    for (opened, report) in opened.iter_mut().zip(&mut report.tables) {
-        let units = opened.units(0, None);
-        opened.destination.check(&opened.work, &units)?;
-        let bytes = units.iter().map(|unit| unit.bytes - 1).fold(0, u64::saturating_add);
-        report.plan = job.running.dry_run.then_some(Planned { ranges: units.len(), bytes });
-    }
-    if job.running.dry_run {
+    report.tables = Report::of(&job.transfers).tables;
+    let opened = open_all(job, session, report)?;
+    if job.running.dry_run || opened.len() < job.transfers.len() {
         return Ok(());
     }
+    prepare()?;
 
     let ends = with_checkpoints(&opened, session, || {
         let routes = resources.each(&opened, Opened::begin)?;
         session.patience.job_started();
         let moved = move_cells(&opened, &routes, session);
-        let finish =
-            |((opened, route), moved): ((&Opened, &Route), Result<()>)| moved.and_then(|()| opened.finish(route));
-        Ok(opened.iter().zip(&routes).zip(moved).map(finish).collect::<Vec<_>>())
+        finish_all(job, &opened, &routes, moved, &resources.unstoppable())
     });
     // Checkpoints stay until every table is done, so that a resume skips those that are.
     let all_done = ends.as_ref().is_ok_and(|ends| ends.iter().all(Result::is_ok));
     if !all_done {
-        report.can_resume = opened.iter().filter(|opened| opened.suspend()).count() > 0;
+        let is_done = |at: usize| ends.as_ref().is_ok_and(|ends| ends[at].is_ok());
+        let tables: Vec<_> = opened.iter().enumerate().collect();
+        let resumable = resources.unstoppable().each(&tables, |(at, opened)| {
+            // A finished export needs none, since its manifest shows a resume that it is done.
+            let is_whole = is_done(*at) && matches!(job.transfers[*at].output, Output::Export { .. });
+            Ok(is_whole && opened.seal().is_ok() || opened.suspend())
+        });
+        report.can_resume = resumable?.contains(&true);
     }
     for (end, report) in ends?.into_iter().zip(&mut report.tables) {
         report.end(end);
     }
     if all_done {
-        opened.iter().flat_map(|opened| &opened.snapshot).for_each(|snapshot| snapshot.keep(false));
-        resources.each(&opened, |opened| opened.journal.remove().and_then(|()| opened.destination.seal()))?;
+        resources.each(&opened, Opened::seal)?;
     }
     Ok(())
+}
+
+/// Returns the tables that passed their checks. Of several, each one's refusal goes into its report.
+fn open_all<'a>(job: &'a Job, session: &'a Session, report: &mut Report) -> Result<Vec<Opened<'a>>> {
+    let transfers: Vec<_> = job.transfers.iter().zip(report.tables.iter().map(|table| &table.notes)).collect();
+    let (refusals, mut passed) = (AtomicUsize::new(0), Vec::new());
+    let opened = session.resources.each(&transfers, |(transfer, notes)| {
+        let opened =
+            (refusals.load(Ordering::Relaxed) < ENOUGH_REFUSALS).then(|| Opened::new(job, transfer, session, notes));
+        refusals.fetch_add(matches!(opened, Some(Err(_))).into(), Ordering::Relaxed);
+        Ok(opened)
+    })?;
+    for (opened, table) in opened.into_iter().zip(&mut report.tables) {
+        let Some(opened) = opened else { continue };
+        match opened.and_then(|mut opened| Ok((opened.check()?, opened))) {
+            Ok((plan, opened)) => {
+                table.plan = job.running.dry_run.then_some(plan);
+                passed.push(opened);
+            }
+            Err(error) if report.namespace.is_none() && job.transfers.len() == 1 => return Err(error),
+            Err(error) => session.resources.stop.check().map(|()| table.end(Err(error)))?,
+        }
+    }
+    Ok(passed)
+}
+
+/// Folders are finished side by side. Loading and reading back take all workers for one table.
+fn finish_all(
+    job: &Job,
+    opened: &[Opened],
+    routes: &[Route],
+    moved: Vec<Result<()>>,
+    resources: &Resources,
+) -> Result<Vec<Result<Tally>>> {
+    let tables: Vec<_> =
+        opened.iter().zip(routes).zip(&moved).filter(|(_, moved)| moved.is_ok()).map(|(table, _)| table).collect();
+    let finish = |(opened, route): &(&Opened, &Route)| opened.finish(route);
+    let ends = match !job.policy.verify && job.transfers.iter().all(|transfer| transfer.output.folder().is_some()) {
+        true => resources.each(&tables, |table| Ok(finish(table)))?,
+        false => tables.iter().map(finish).collect(),
+    };
+    let mut ends = ends.into_iter();
+    Ok(moved.into_iter().filter_map(|moved| moved.map_or_else(|error| Some(Err(error)), |()| ends.next())).collect())
 }
 
 fn move_cells(opened: &[Opened], routes: &[Route], session: &Session) -> Vec<Result<()>> {
@@ -88,7 +136,8 @@ fn with_checkpoints<T>(opened: &[Opened], session: &Session, work: impl FnOnce()
     let result = std::thread::scope(|scope| {
         scope.spawn(move || {
             while ended.recv_timeout(CHECKPOINT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if let Err(error) = opened.iter().try_for_each(|opened| opened.journal.tick()) {
+                let mut heartbeats = HEARTBEATS;
+                if let Err(error) = opened.iter().try_for_each(|opened| opened.journal.tick(&mut heartbeats)) {
                     *failure.lock() = Err(error);
                     return session.resources.stop.raise();
                 }
@@ -154,6 +203,18 @@ impl<'a> Opened<'a> {
             done: &self.done,
         };
         ground.units(table)
+    }
+
+    fn check(&mut self) -> Result<Planned> {
+        let units = self.units(0, None);
+        self.destination.check(&self.work, &units)?;
+        Ok(Planned { ranges: units.len(), bytes: units.iter().map(|unit| unit.bytes - 1).fold(0, u64::saturating_add) })
+    }
+
+    fn seal(&self) -> Result<()> {
+        self.snapshot.iter().for_each(|snapshot| snapshot.keep(false));
+        self.journal.remove()?;
+        self.destination.seal()
     }
 
     fn begin(&self) -> Result<Route> {

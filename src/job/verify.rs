@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use super::journal::INPUT;
 use super::plan::{Ground, Unit};
 use super::run::run_pass;
-use super::{Control, Input, Report, Running, Session, Table, TableReport, Wanted};
+use super::{Control, Exclusion, Input, Report, Running, Session, Table, TableReport, Wanted};
 use crate::cluster::{self, Scan, TableState, View};
+use crate::format::namespace::NamespaceManifest;
 use crate::model::{KeyRange, Retention, Selection, Tally, TimeRange};
 use crate::runtime::{Notes, Resources, now_millis};
 use crate::sink::{Differences, Discard, Side, Stored, Target, Verifier};
@@ -21,6 +22,8 @@ use crate::storage::{Access, Location, Upload};
 pub struct Verification {
     /// The left and the right side of each comparison. An export alone is compared with its manifest.
     pub sides: Vec<(Input, Option<Input>)>,
+    /// Tables to leave out of namespaces.
+    pub exclude: Vec<Exclusion>,
     /// Families are named as on the left.
     pub wanted: Wanted,
     /// Applies to the left side.
@@ -33,13 +36,8 @@ pub struct Verification {
 /// If the report has no errors, the sides are equal.
 pub fn verify(verification: &Verification, control: &Control) -> Report {
     let began = Instant::now();
-    let table = |(left, right): &(Input, Option<Input>)| TableReport {
-        source: left.to_string(),
-        target: right.as_ref().map_or("its checksums".into(), Input::to_string),
-        ..Default::default()
-    };
-    let mut report = Report { tables: verification.sides.iter().map(table).collect(), ..Default::default() };
-    report.error = verify_all(verification, control, &mut report.tables).err();
+    let mut report = Report::default();
+    report.error = verify_all(verification, control, &mut report).err();
     report.elapsed = began.elapsed();
     report
 }
@@ -51,13 +49,22 @@ pub fn has_table(table: &Table, running: &Running, control: &Control) -> Result<
 
 /// Whether the last of these folders needs others before it.
 pub fn is_increment(paths: &[Location]) -> Result<bool> {
+    if let Some(folder) = paths.last()
+        && let Some(namespace) = NamespaceManifest::read(folder)?
+    {
+        return Ok(namespace.is_increment);
+    }
     Ok(source::manifest_of(paths)?.is_some_and(|manifest| manifest.base.is_some()))
 }
 
-fn verify_all(verification: &Verification, control: &Control, reports: &mut [TableReport]) -> Result<()> {
+fn verify_all(verification: &Verification, control: &Control, whole: &mut Report) -> Result<()> {
     let (started, session) = (now_millis(), Session::new(&verification.running, control)?);
     let file = verification.differences.as_ref().map(|file| file.create(Access::Private)).transpose()?.map(Mutex::new);
-    for ((left, right), report) in verification.sides.iter().zip(reports) {
+    let pairs =
+        verification.sides.iter().map(|sides| super::namespace::pairs(sides, &verification.exclude, &session, whole));
+    for (left, right) in &pairs.collect::<Result<Vec<_>>>()?.concat() {
+        control.stop.check()?;
+        let report = whole.tables.push_mut(TableReport::comparing(left, right.as_ref()));
         let check = Check { verification, session: &session, started, notes: report.notes.clone() };
         let end = match right {
             None => check.alone(left),

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use anyhow::Result;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
+const ALL: &str = "*";
+
 /// `namespace:qualifier`, or the qualifier alone in the default namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct TableName {
@@ -26,6 +28,16 @@ impl TableName {
             return Err(usage!("{qualifier:?} is no table name: use letters, digits and _, then also - and ."));
         }
         Ok(TableName { namespace: namespace.into(), qualifier: qualifier.into() })
+    }
+
+    /// Another table of the same namespace.
+    pub fn sibling(&self, qualifier: &str) -> Result<TableName> {
+        TableName::new(&self.namespace, qualifier)
+    }
+
+    /// Whether it is `namespace:*`, which a job replaces by the tables of the namespace.
+    pub fn is_all(&self) -> bool {
+        self.qualifier == ALL
     }
 
     pub fn meta() -> TableName {
@@ -50,13 +62,17 @@ impl FromStr for TableName {
 
     fn from_str(text: &str) -> Result<TableName> {
         let (namespace, qualifier) = text.split_once(':').unwrap_or((Self::DEFAULT_NAMESPACE, text));
+        // A bare star could be taken for the whole cluster.
+        if qualifier == ALL && text != ALL {
+            return Ok(TableName { qualifier: ALL.into(), ..TableName::new(namespace, "any")? });
+        }
         TableName::new(namespace, qualifier)
     }
 }
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.namespace != Self::DEFAULT_NAMESPACE {
+        if self.namespace != Self::DEFAULT_NAMESPACE || self.is_all() {
             write!(f, "{}:", self.namespace)?;
         }
         f.write_str(&self.qualifier)
@@ -76,7 +92,7 @@ mod tests {
 
     #[test]
     fn refuses_what_hbase_refuses() {
-        for text in ["", ":t", "n:", "a:b:c", ".t", "-t", "a/b", "a,b", "n-s:t", "a b"] {
+        for text in ["", ":t", "n:", "a:b:c", ".t", "-t", "a/b", "a,b", "n-s:t", "a b", "*", "n:t*", "*:*"] {
             assert!(text.parse::<TableName>().is_err(), "{text}");
         }
     }

@@ -72,6 +72,11 @@ impl Resources {
         })
     }
 
+    /// For short work that secures what is done, and so goes on when the job is to stop.
+    pub fn unstoppable(&self) -> Resources {
+        Resources { stop: Stop::default(), ..self.clone() }
+    }
+
     /// What is left for sorting while the workers run.
     pub fn sort_memory(&self) -> usize {
         self.memory - self.jobs * WORKER_BYTES

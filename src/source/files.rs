@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::export::{Export, ExportSource};
 use super::{Reading, Source, stock};
 use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, SUCCESS, TEMPORARY};
+use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
 use crate::storage::{Entry, Location};
 
@@ -20,6 +21,9 @@ pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sourc
             None => bail!("{path} does not exist"),
             Some(entry) if !entry.is_folder => files.push((path.clone(), entry)),
             Some(_) if path.join(MANIFEST).stat()?.is_some() => exports.push(Export::open(path)?),
+            Some(_) if NamespaceManifest::read(path)?.is_some() => {
+                return Err(usage!("{path} is a namespace's export: name a table's own folder in it"));
+            }
             Some(_) => files.extend(list_stock_export(path, reading)?),
         }
     }
@@ -33,10 +37,7 @@ pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sourc
 
 /// That of the last path, which describes a whole chain.
 pub fn manifest_of(paths: &[Location]) -> Result<Option<Manifest>> {
-    match paths.last() {
-        Some(folder) if folder.join(MANIFEST).stat()?.is_some() => Manifest::read(folder).map(Some),
-        _ => Ok(None),
-    }
+    paths.last().map_or(Ok(None), Manifest::read_if_there)
 }
 
 /// Differs once any of the files was replaced.

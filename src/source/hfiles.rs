@@ -59,6 +59,7 @@ pub fn open_hfiles(path: &Location, reading: &Reading) -> Result<Arc<dyn Source>
     let mut tally = Tally::sum(checked.iter().map(|file| &file.tally));
     let mut marks: Vec<_> = checked.iter_mut().flat_map(|file| std::mem::take(&mut file.marks)).collect();
     marks.sort_unstable();
+    let split_points = gaps_between(&checked);
     let runs = runs_of(checked);
     let overlaps = runs.len() > tally.families.len();
     if overlaps {
@@ -69,6 +70,7 @@ pub fn open_hfiles(path: &Location, reading: &Reading) -> Result<Arc<dyn Source>
         name,
         cluster_id: list.and_then(|list| list.cluster_id),
         extents: vec![Extent { range: KeyRange::all(), server: None, bytes: tally.bytes }],
+        split_points,
         families: tally.families.clone(),
         expected: (!overlaps).then_some(tally),
         ..Default::default()
@@ -120,6 +122,18 @@ impl Checked {
     fn overlaps(&self, other: &Checked) -> bool {
         self.contents.first_row <= other.contents.last_row && other.contents.first_row <= self.contents.last_row
     }
+}
+
+/// The first rows of the files that begin after all earlier ones have ended.
+fn gaps_between(files: &[Checked]) -> Vec<Key> {
+    let mut spans: Vec<_> = files.iter().map(|file| (&file.contents.first_row, &file.contents.last_row)).collect();
+    spans.sort_unstable();
+    let (mut reached, mut gaps) = (None, Vec::new());
+    for (first, last) in spans {
+        gaps.extend(reached.filter(|reached| *reached < first).map(|_| first.clone()));
+        reached = reached.max(Some(last));
+    }
+    gaps
 }
 
 /// Puts each file of a family into the first run above all that hold a lower-ranking file which it overlaps.

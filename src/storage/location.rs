@@ -105,6 +105,10 @@ impl Location {
         self.storage.stat(&self.path).with_context(|| format!("cannot look at {self}"))
     }
 
+    pub fn is_folder(&self) -> Result<bool> {
+        Ok(self.stat()?.is_some_and(|entry| entry.is_folder))
+    }
+
     /// The entries of a folder, by name.
     pub fn list(&self) -> Result<Vec<Entry>> {
         let mut entries = self.storage.list(&self.path).with_context(|| format!("cannot list {self}"))?;

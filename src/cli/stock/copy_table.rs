@@ -8,9 +8,10 @@ use clap::Args;
 use super::scan::{self, Scan};
 use super::{Common, Keys, filter, import};
 use crate::cli::commands::table;
+use crate::cli::options::StagingOption;
 use crate::cli::values;
 use crate::config::Site;
-use crate::job::{Input, Job, NamedSnapshot, Output, Policy, Root, Transfer};
+use crate::job::{Input, Job, NamedSnapshot, Output, Root, Transfer};
 use crate::model::{Key, StockRaw, TableName};
 use crate::source::Reshape;
 
@@ -46,14 +47,18 @@ pub struct CopyTable {
     #[arg(long, value_name = "LIST", value_parser = families)]
     families: Option<Families>,
     /// Also delete markers and the cells that they hide
-    #[arg(long = "all.cells", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(value_parser = ["true"], hide_possible_values = true)]
-    all_cells: Option<String>,
+    #[arg(long = "all.cells")]
+    all_cells: bool,
+    /// Write HFiles and load them
+    #[arg(long)]
+    bulkload: bool,
     // These only tune the stock tool's scan.
     #[arg(long = "batch", alias = "cacheRow", hide = true)]
     _sizes: Vec<i32>,
     #[arg(long = "shuffle", hide = true)]
     _shuffle: bool,
+    #[command(flatten)]
+    staging: StagingOption,
     #[command(flatten)]
     common: Common,
 }
@@ -87,7 +92,7 @@ impl CopyTable {
             versions: self.versions,
             start_time: self.starttime,
             end_time: self.endtime,
-            raw: self.all_cells.as_ref().map(|_| StockRaw::CountsPuts),
+            raw: self.all_cells.then_some(StockRaw::CountsPuts),
         };
         let mut wanted = scan.wanted()?;
         filter::apply(&keys, &mut wanted.selection)?;
@@ -99,8 +104,10 @@ impl CopyTable {
             false => Input::Table(table(&keys.site, &self.source.parse()?)?),
         };
         let target = self.new_name.clone().map_or_else(|| self.source.parse(), Ok)?;
-        let output = Output::Table(table(&self.target_site(&keys)?, &target)?);
-        self.common.job(&keys, Transfer { input, output }, wanted, reshape, Policy::default())
+        let target = table(&self.target_site(&keys)?, &target)?;
+        let output = if self.bulkload { self.staging.output(target)? } else { Output::Table(target) };
+        let policy = import::durability(&keys, &output)?;
+        self.common.job(&keys, Transfer { input, output }, wanted, reshape, policy)
     }
 
     /// The source's settings, then the peer's address, then the keys for the output alone.

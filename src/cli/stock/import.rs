@@ -23,18 +23,35 @@ pub struct Import {
 impl Import {
     pub fn job(&self) -> Result<Job> {
         let keys = self.common.keys()?;
-        let mut wanted = Wanted::default();
+        let (mut wanted, reshape) = (Wanted::default(), renames(&keys)?);
         filter::apply(&keys, &mut wanted.selection)?;
         // A file's header tells its version.
         keys.get("hbase.import.version")?;
+        let table = table(&keys.site, &self.table)?;
+        let output = match keys.get("import.bulk.output")? {
+            Some(folder) => Output::HFiles { folder: keys.path(&folder)?, table },
+            None => Output::Table(table),
+        };
+        let policy = durability(&keys, &output)?;
         let recursive = ["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"];
         let input = Input::matching(&keys.path(&self.inputdir)?, keys.flag(&recursive)?.unwrap_or(false))?;
-        let output = Output::Table(table(&keys.site, &self.table)?);
-        self.common.job(&keys, Transfer { input, output }, wanted, renames(&keys)?, Policy::default())
+        self.common.job(&keys, Transfer { input, output }, wanted, reshape, policy)
     }
 }
 
 pub fn renames(keys: &Keys) -> Result<Reshape> {
     let pairs = |text: &str| text.split_terminator(',').map(values::rename).collect::<Result<Vec<_>>>();
     Reshape::renaming(&keys.parse(&["HBASE_IMPORTER_RENAME_CFS"], pairs)?.unwrap_or_default())
+}
+
+/// The log is never written less safely than by SYNC_WAL, unless it is skipped and the table flushed instead.
+pub fn durability(keys: &Keys, output: &Output) -> Result<Policy> {
+    let policy = |text: &str| match &*text.trim().to_ascii_uppercase() {
+        "SKIP_WAL" => Ok(Policy { skip_wal: true, ..Default::default() }),
+        "FSYNC_WAL" => Ok(Policy { fsync_wal: true, ..Default::default() }),
+        "USE_DEFAULT" | "ASYNC_WAL" | "SYNC_WAL" => Ok(Policy::default()),
+        _ => anyhow::bail!("give USE_DEFAULT, SKIP_WAL, ASYNC_WAL, SYNC_WAL or FSYNC_WAL"),
+    };
+    let policy = keys.parse(&["import.wal.durability"], policy)?;
+    Ok(policy.filter(|_| matches!(output, Output::Table(_))).unwrap_or_default())
 }

@@ -25,6 +25,10 @@ const UNREAD: &[(&str, Option<&str>)] = &[
     ("hbase.mapreduce.bulkload.max.hfiles.", None),
     ("hbase.mapreduce.bulkload.assign.sequenceNumbers", None),
     ("hbase.mapreduce.bulkload.by.family", None),
+    // The writer of HFiles reads these from the configuration.
+    ("hbase.mapreduce.hfileoutputformat.compression", None),
+    ("hbase.mapreduce.hfileoutputformat.datablock.encoding", None),
+    ("hbase.mapreduce.hfileoutputformat.compaction.exclude", None),
     ("hbase.mapreduce.hfileoutputformat.disk.based.", None),
     ("hbase.mapreduce.", Some(UNKNOWN)),
     ("hbase.mapred.", Some(UNKNOWN)),

@@ -1,5 +1,6 @@
 //! The command lines of HBase's own tools, translated into jobs.
 
+mod bulk_load;
 mod copy_table;
 mod export;
 mod filter;
@@ -18,6 +19,12 @@ use super::options::{ClusterOptions, RunOptions};
 use crate::job::{Job, Policy, Transfer, Wanted};
 use crate::source::Reshape;
 
+const LOADER_CLASSES: [&str; 3] = [
+    "org.apache.hadoop.hbase.tool.BulkLoadHFilesTool",
+    "org.apache.hadoop.hbase.tool.LoadIncrementalHFiles",
+    "org.apache.hadoop.hbase.mapreduce.LoadIncrementalHFiles",
+];
+
 #[derive(Subcommand)]
 pub enum Stock {
     /// HBase's Export, with its arguments
@@ -30,6 +37,9 @@ pub enum Stock {
     #[command(name = "CopyTable", aliases = ["copytable", "org.apache.hadoop.hbase.mapreduce.CopyTable"])]
     #[command(args_override_self = true)]
     CopyTable(copy_table::CopyTable),
+    /// HBase's bulk loader, with its arguments; it removes the files that it has loaded
+    #[command(name = "completebulkload", aliases = LOADER_CLASSES)]
+    CompleteBulkLoad(bulk_load::CompleteBulkLoad),
 }
 
 impl Stock {
@@ -39,6 +49,7 @@ impl Stock {
             Stock::Export(export) => Ok(("export", export.job()?)),
             Stock::Import(import) => Ok(("import", import.job()?)),
             Stock::CopyTable(copy) => Ok(("copy", copy.job()?)),
+            Stock::CompleteBulkLoad(load) => Ok(("load", load.job()?)),
         }
     }
 }
@@ -46,14 +57,23 @@ impl Stock {
 /// Long options that the stock tools spell with one dash.
 const ONE_DASH: [&str; 8] = ["conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile", "loadTable"];
 
-/// Gives those options a second dash in a stock command line.
+/// CopyTable takes its switches with any value, and even `=false` turns one on. Only `=true` is taken here.
+const SWITCHES: [&str; 4] = ["--all.cells", "--bulkload", "--shuffle", "--snapshot"];
+
+/// Puts a stock command line into the form that the parser takes.
 pub fn respell(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
     let mut is_stock = false;
     words.map(move |word| {
         let text = word.to_str().unwrap_or_default();
         is_stock |= Stock::has_subcommand(text);
-        let name = text.strip_prefix('-').and_then(|option| option.split('=').next());
-        if is_stock && name.is_some_and(|name| ONE_DASH.contains(&name)) { format!("-{text}").into() } else { word }
+        match text.split_once('=').unwrap_or((text, "")) {
+            _ if !is_stock => word,
+            (name, _) if name.strip_prefix('-').is_some_and(|name| ONE_DASH.contains(&name)) => {
+                format!("-{text}").into()
+            }
+            (name, "true") if SWITCHES.contains(&name) => name.into(),
+            _ => word,
+        }
     })
 }
 

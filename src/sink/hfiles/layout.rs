@@ -13,6 +13,11 @@ use crate::runtime::{Notes, Resources};
 use crate::storage::{Access, Location};
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 10 << 30;
+/// The keys that take the place of a family's settings, as they do for the stock writer.
+const OVERRIDES: [(&str, &str); 2] = [
+    ("hbase.mapreduce.hfileoutputformat.compression", "COMPRESSION"),
+    ("hbase.mapreduce.hfileoutputformat.datablock.encoding", "DATA_BLOCK_ENCODING"),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -48,7 +53,11 @@ impl Layout {
         let skips_minor_compactions = spare.is_some_and(|value| value.eq_ignore_ascii_case("true"));
         let mut families = BTreeMap::new();
         for (name, family) in &schema.families {
-            let (options, departures) = Options::of(family, zstd);
+            let mut family = family.clone();
+            for (key, setting) in OVERRIDES {
+                site.configuration.get(key)?.iter().for_each(|value| family.settings.set(setting, value));
+            }
+            let (options, departures) = Options::of(&family, zstd);
             departures.iter().for_each(|departure| notes.add(format!("family {name:?}: {departure}")));
             families.insert(name.clone(), Options { skips_minor_compactions, ..options });
         }

@@ -39,6 +39,11 @@ impl Loader {
         Ok(Loader { cluster: cluster.clone(), table: table.clone(), layout, staging, notes: facts.notes.clone() })
     }
 
+    /// The URI of a folder under the cluster's root.
+    pub fn token(&self) -> &str {
+        &self.staging.token.uri
+    }
+
     /// The files of one family must not overlap. Repeating this, after a failure too, does no harm.
     pub fn load(&self, files: Vec<Written>) -> Result<()> {
         self.load_in_rounds(files)
