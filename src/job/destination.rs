@@ -8,7 +8,7 @@ use super::journal::{Earlier, Header};
 use super::plan::{Piece, Unit};
 use super::{Job, Session};
 use crate::runtime::Notes;
-use crate::sink::{Stored, Target};
+use crate::sink::{Staged, Staging, Stored, Target};
 use crate::source::{Extent, Reading, Source};
 use crate::storage::Location;
 
@@ -25,6 +25,12 @@ pub struct Work<'a> {
 impl Work<'_> {
     pub fn notes(&self) -> &Notes {
         &self.reading.notes
+    }
+
+    /// The pieces that pass a test, which may take a call for each.
+    pub fn keep_pieces(&self, pieces: Vec<Piece>, test: impl Fn(&Piece) -> Result<bool> + Sync) -> Result<Vec<Piece>> {
+        let passed = self.session.resources.each(&pieces, test)?;
+        Ok(pieces.into_iter().zip(passed).filter_map(|(piece, passed)| passed.then_some(piece)).collect())
     }
 
     /// Makes the reading of a target count towards the job's rate.
@@ -59,9 +65,9 @@ pub trait Destination: Send + Sync {
         None
     }
 
-    /// Whether the finished pieces of a run that failed are of use to another.
-    fn can_resume(&self) -> bool {
-        true
+    /// For a resume: goes on in the staging folder of the earlier run.
+    fn take_over(&mut self, _work: &Work, _staged: &Staged) -> Result<()> {
+        Ok(())
     }
 
     /// For a resume: the job, if it had got so far that it needs no checkpoints any more.
@@ -77,6 +83,11 @@ pub trait Destination: Send + Sync {
 
     /// Makes the output ready, given the pieces that are done.
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route>;
+
+    /// Where files wait that only this job knows of.
+    fn staging(&self) -> Option<&Staging> {
+        None
+    }
 
     /// Completes the output from pieces that chain through the selection. It may be repeated after a crash.
     fn finish(&self, _work: &Work, _pieces: Vec<Piece>) -> Result<()> {

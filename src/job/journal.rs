@@ -17,6 +17,7 @@ use super::plan::Piece;
 use crate::format::sealed::Sealed;
 use crate::model::{Date, Fault};
 use crate::runtime::now_millis;
+use crate::sink::Staged;
 use crate::storage::{Access, Location};
 
 /// The word for a job's source in [`Header::job`].
@@ -42,6 +43,7 @@ struct Checkpoint {
     time: i64,
     /// Whether its pieces take the place of all earlier ones.
     complete: bool,
+    staged: Option<Staged>,
     pieces: Vec<Piece>,
 }
 
@@ -70,6 +72,8 @@ pub struct Journal {
     last_number: u64,
     /// The unfinished job that this one replaces.
     pub abandoned: Option<Header>,
+    /// Where the last run to write a checkpoint keeps files for a bulk load.
+    staged: Mutex<Option<Staged>>,
 }
 
 struct Writing {
@@ -95,6 +99,7 @@ impl Journal {
             writing: Mutex::default(),
             last_number: 0,
             abandoned: None,
+            staged: Mutex::default(),
         };
         let mut earlier = journal.read(output)?;
         journal.abandoned = earlier.take_if(|_| !running.resume).map(|earlier| earlier.header);
@@ -114,6 +119,7 @@ impl Journal {
                 pieces.clear();
             }
             pieces.extend(checkpoint.pieces);
+            *self.staged.get_mut() = checkpoint.staged;
             live = checkpoint.live_run.map(|run| (run, checkpoint.time));
         }
         if let Some((run, time)) = live
@@ -149,6 +155,23 @@ impl Journal {
     /// Takes pieces without ever writing them.
     pub fn adopt(&self, pieces: Vec<Piece>) {
         *self.pieces.lock() = pieces;
+    }
+
+    pub fn staged(&self) -> Option<Staged> {
+        self.staged.lock().clone()
+    }
+
+    /// Returns the earlier place, if this is another.
+    pub fn replace_staged(&self, staged: Option<Staged>) -> Result<Option<Staged>> {
+        if self.staged() == staged {
+            return Ok(None);
+        }
+        let earlier = std::mem::replace(&mut *self.staged.lock(), staged);
+        self.save(false, true).map(|()| earlier)
+    }
+
+    pub fn has_pieces(&self) -> bool {
+        !self.pieces.lock().is_empty()
     }
 
     pub fn record(&self, piece: Piece) {
@@ -192,8 +215,13 @@ impl Journal {
         let mut writing = self.writing.lock();
         let Some(writing) = &mut *writing else { return Ok(()) };
         let pieces = self.pieces.lock()[writing.saved_pieces..].to_vec();
-        let checkpoint =
-            Checkpoint { live_run: live.then(|| self.lock.holder()), time: now_millis(), complete, pieces };
+        let checkpoint = Checkpoint {
+            live_run: live.then(|| self.lock.holder()),
+            time: now_millis(),
+            complete,
+            staged: self.staged(),
+            pieces,
+        };
         writing.number += 1;
         let location = self.folder.join(&format!("{CHECKPOINT}{:010}", writing.number));
         checkpoint.save(&location)?;

@@ -1,5 +1,6 @@
 //! A table as a job's output, by HFiles: all are staged first, and loaded last.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
@@ -7,14 +8,15 @@ use anyhow::{Context, Result, bail};
 use super::consume::Consumed;
 use super::destination::{Destination, Route, Work};
 use super::plan::{Piece, Unit};
-use super::to_hfiles::{files_of, route_to};
+use super::to_hfiles::{files_of, route_to, verify_files};
 use super::to_table::ToTable;
 use super::{Input, Job, Session, Table};
 use crate::cluster::TableState;
 use crate::config::Site;
+use crate::format::hfile::Written;
 use crate::model::{KeyRange, TableSchema};
 use crate::runtime::{Notes, Resources};
-use crate::sink::{Loader, TableFacts, check_loadable};
+use crate::sink::{Loader, Staged, Staging, TableFacts, check_loadable};
 use crate::storage::Location;
 
 pub struct ToBulk {
@@ -92,13 +94,28 @@ impl Destination for ToBulk {
         vec![("--bulk", Some("given".into()))]
     }
 
-    /// Staged files do not outlast their run.
-    fn can_resume(&self) -> bool {
-        false
+    fn take_over(&mut self, work: &Work, staged: &Staged) -> Result<()> {
+        let ToTable { cluster, table, .. } = &self.to;
+        let staging = Staging::reopen(cluster, table, &self.site, staged)?;
+        staging.keep(true);
+        // Without its table or its folder, the job begins again.
+        if self.loader.get().is_some() && staging.folder.stat()?.is_some() {
+            let (schema, resources) = (&cluster.schema(table)?, &work.session.resources);
+            let facts = TableFacts { schema, site: &self.site, resources, notes: work.notes() };
+            self.loader = Loader::on(staging, cluster, table, &facts)?.into();
+        }
+        Ok(())
     }
 
-    fn still_holds(&self, _: &Work, _: Vec<Piece>) -> Result<Vec<Piece>> {
-        Ok(Vec::new())
+    fn still_holds(&self, work: &Work, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
+        let Some(loader) = self.loader.get() else { return Ok(Vec::new()) };
+        let holds = |file: &Written| match loader.was_loaded(file)? {
+            true => self.to.has_row(&file.contents.first_row),
+            false => file.is_whole_in(&loader.layout.folder),
+        };
+        work.keep_pieces(pieces, |piece| {
+            files_of(std::slice::from_ref(piece)).try_fold(true, |all, file| Ok(all && holds(file)?))
+        })
     }
 
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
@@ -122,8 +139,18 @@ impl Destination for ToBulk {
         Ok(route_to(loader.layout.clone(), source, regions, work))
     }
 
-    fn finish(&self, _: &Work, pieces: Vec<Piece>) -> Result<()> {
-        self.loader.get().context("nothing was staged")?.load(files_of(&pieces).cloned().collect())
+    fn staging(&self) -> Option<&Staging> {
+        self.loader.get().map(|loader| &loader.staging)
+    }
+
+    fn finish(&self, work: &Work, pieces: Vec<Piece>) -> Result<()> {
+        let (loader, mut confirmations) = (self.loader.get().context("nothing was staged")?, BTreeMap::new());
+        if work.job.policy.verify {
+            verify_files(&loader.layout.folder, &pieces, work)?;
+            let families = work.source.description().family_names().into_iter();
+            confirmations.extend(families.map(|name| (name.clone(), self.to.confirmation(work, &[name]))));
+        }
+        loader.load(files_of(&pieces).cloned().collect(), &confirmations)
     }
 
     /// HBase moves files within its own file system, and copies them from any other.

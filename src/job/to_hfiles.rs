@@ -11,10 +11,10 @@ use super::new_table::NewTable;
 use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit};
 use crate::cluster::TableState;
-use crate::format::hfile::{List, Written};
+use crate::format::hfile::{HFile, List, Written};
 use crate::format::manifest::TEMPORARY;
 use crate::format::sealed::Sealed;
-use crate::model::{Key, KeyRange, TableSchema};
+use crate::model::{Counter, Key, KeyRange, LATEST_TIMESTAMP, TableSchema};
 use crate::sink::{HFileTarget, Layout, Purpose, Receipt, TableFacts, check_plaintext};
 use crate::source::{Extent, Fit, Fitted, Source};
 use crate::storage::Location;
@@ -77,6 +77,28 @@ pub fn files_of(pieces: &[Piece]) -> impl Iterator<Item = &Written> {
     })
 }
 
+/// Reads the files of each piece back, and holds them against what the job read for it.
+pub fn verify_files(folder: &Location, pieces: &[Piece], work: &Work) -> Result<()> {
+    let resources = &work.session.resources;
+    resources.progress.begin("verifying", pieces.iter().map(|piece| piece.tally.bytes).sum());
+    let verify = |piece: &Piece| {
+        let mut counter = Counter::default();
+        for file in files_of(std::slice::from_ref(piece)) {
+            let mut batches = resources.paced(HFile::open(file.path_in(folder)?.open()?)?.cells(&KeyRange::all()));
+            batches.try_for_each(|batch| batch.map(|batch| counter.count(&batch)))?;
+        }
+        let (found, read) = (counter.finish(), &piece.tally);
+        resources.progress.advance(read.bytes, read.bytes);
+        // The "latest" timestamp was replaced, which can also make two keys one.
+        let is_restamped = read.families.iter().any(|family| family.newest == LATEST_TIMESTAMP);
+        if is_restamped || (found.cells, found.digest) == (read.cells, read.digest) {
+            return Ok(());
+        }
+        Err(damaged!("the HFiles in {folder} for {} do not hold the cells that were read for them", piece.range))
+    };
+    resources.each(pieces, verify).map(drop)
+}
+
 /// Units end at the target's regions alone, so that a region gets few files however the source was cut.
 pub fn route_to(layout: Arc<Layout>, source: Arc<dyn Source>, regions: Vec<Extent>, work: &Work) -> Route {
     let split_points = regions.iter().skip(1).map(|region| region.range.start.clone()).collect();
@@ -136,6 +158,9 @@ impl Destination for ToHFiles {
         let list =
             List { cluster_id: work.source.description().cluster_id, files: files_of(&pieces).cloned().collect() };
         list.check(&self.folder)?;
+        if work.job.policy.verify {
+            verify_files(&self.folder, &pieces, work)?;
+        }
         list.save(&self.folder.join(List::NAME))
     }
 

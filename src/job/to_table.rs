@@ -69,6 +69,12 @@ impl ToTable {
         })
     }
 
+    pub fn has_row(&self, row: &Key) -> Result<bool> {
+        let range = KeyRange::through(row, row);
+        let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Raw };
+        has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
+    }
+
     /// Whether a family has any cell or marker in a range.
     pub fn has_stored(&self, range: &KeyRange, family: &Key) -> Result<bool> {
         let (families, time) = (vec![family.clone()], TimeRange::ALL);
@@ -116,13 +122,10 @@ impl ToTable {
         self.to_create.is_some()
     }
 
-    /// What reads back the cells of a job.
-    pub fn confirmation(&self, work: &Work) -> Confirmation {
-        let source = work.source.description();
-        Confirmation {
-            families: self.fit(work).families,
-            stored: work.at_pace(self.stored(&source.family_names(), source.oldest())),
-        }
+    /// What reads back a job's cells of these families.
+    pub fn confirmation(&self, work: &Work, families: &[Key]) -> Confirmation {
+        let stored = work.at_pace(self.stored(families, work.source.description().oldest()));
+        Confirmation { families: self.fit(work).families, stored }
     }
 
     /// The plain writer, inside whatever the job asks for around it.
@@ -142,7 +145,11 @@ impl ToTable {
             budget: resources.budget.clone(),
         };
         let writer: Box<dyn Target> = match policy.verify || policy.skip_wal {
-            true => Box::new(Confirmed { table, confirmation: self.confirmation(work), resources: resources.clone() }),
+            true => Box::new(Confirmed {
+                table,
+                confirmation: self.confirmation(work, &source.family_names()),
+                resources: resources.clone(),
+            }),
             false => Box::new(table),
         };
         if !policy.repair {
@@ -182,16 +189,10 @@ impl Destination for ToTable {
         if self.cluster.table_state(&self.table)? != TableState::Enabled {
             return Ok(Vec::new());
         }
-        let has_row = |row: &Key| {
-            let range = KeyRange::new(row.clone(), row.successor());
-            let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Raw };
-            has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
-        };
-        let held = work.session.resources.each(&pieces, |piece| match &piece.receipt {
-            Receipt::Written { first_row } => has_row(first_row),
+        work.keep_pieces(pieces, |piece| match &piece.receipt {
+            Receipt::Written { first_row } => self.has_row(first_row),
             _ => Ok(true),
-        })?;
-        Ok(pieces.into_iter().zip(held).filter_map(|(piece, held)| held.then_some(piece)).collect())
+        })
     }
 
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {

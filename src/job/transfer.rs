@@ -19,8 +19,9 @@ use super::to_hfiles::ToHFiles;
 use super::to_table::ToTable;
 use super::{Input, Job, Output, Planned, Report, Session, Transfer};
 use crate::cluster::Right;
-use crate::model::{Selection, Tally};
+use crate::model::{Fault, Selection, Tally};
 use crate::runtime::{Notes, Resources, now_millis};
+use crate::sink::Staging;
 use crate::source::Description;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
@@ -31,6 +32,7 @@ const ENOUGH_REFUSALS: usize = 20;
 
 /// A transfer whose two ends are open.
 struct Opened<'a> {
+    transfer: &'a Transfer,
     work: Work<'a>,
     destination: Box<dyn Destination>,
     journal: Journal,
@@ -61,11 +63,13 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl 
     let all_done = ends.as_ref().is_ok_and(|ends| ends.iter().all(Result::is_ok));
     if !all_done {
         let is_done = |at: usize| ends.as_ref().is_ok_and(|ends| ends[at].is_ok());
+        let error_of = |at: usize| ends.as_ref().ok()?[at].as_ref().err();
+        let is_damaged = |at| matches!(error_of(at).and_then(Fault::of), Some(Fault::Damaged(_)));
         let tables: Vec<_> = opened.iter().enumerate().collect();
         let resumable = resources.unstoppable().each(&tables, |(at, opened)| {
             // A finished export needs none, since its manifest shows a resume that it is done.
             let is_whole = is_done(*at) && matches!(job.transfers[*at].output, Output::Export { .. });
-            Ok(is_whole && opened.seal().is_ok() || opened.suspend())
+            Ok(is_whole && opened.seal().is_ok() || opened.suspend(is_damaged(*at)))
         });
         report.can_resume = resumable?.contains(&true);
     }
@@ -150,8 +154,8 @@ fn with_checkpoints<T>(opened: &[Opened], session: &Session, work: impl FnOnce()
 }
 
 impl<'a> Opened<'a> {
-    fn new(job: &'a Job, transfer: &Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
-        let destination: Box<dyn Destination> = match &transfer.output {
+    fn new(job: &'a Job, transfer: &'a Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
+        let mut destination: Box<dyn Destination> = match &transfer.output {
             Output::Export { folder, codec, bases } => Box::new(ToExport::new(folder.clone(), *codec, bases)?),
             Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
             Output::Bulk { table, staging } => {
@@ -190,8 +194,11 @@ impl<'a> Opened<'a> {
             header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
         }
         let work = Work { job, session, reading, source, header, is_resumed: earlier.is_some() };
+        if let Some(staged) = journal.staged().filter(|_| work.is_resumed) {
+            destination.take_over(&work, &staged)?;
+        }
         let done = work.take_over(earlier, &*destination)?;
-        Ok(Opened { work, destination, journal, done, needs_checkpoints, snapshot })
+        Ok(Opened { transfer, work, destination, journal, done, needs_checkpoints, snapshot })
     }
 
     fn units(&self, table: usize, route: Option<&Route>) -> Vec<Unit> {
@@ -212,6 +219,7 @@ impl<'a> Opened<'a> {
     }
 
     fn seal(&self) -> Result<()> {
+        self.destination.staging().inspect(|staging| staging.keep(false));
         self.snapshot.iter().for_each(|snapshot| snapshot.keep(false));
         self.journal.remove()?;
         self.destination.seal()
@@ -225,18 +233,31 @@ impl<'a> Opened<'a> {
         if let (Some(snapshot), Some(abandoned)) = (&self.snapshot, &self.journal.abandoned) {
             snapshot.supersede(abandoned);
         }
-        self.destination.begin(&self.work, &self.done).inspect_err(|_| {
+        let route = self.destination.begin(&self.work, &self.done).inspect_err(|_| {
             // Nothing was moved, so the corrected command should not have to be the same job.
             if !self.work.is_resumed {
                 let _ = self.journal.remove();
             }
-        })
+        })?;
+        if let Some(left) = self.journal.replace_staged(self.destination.staging().map(Staging::staged))?
+            && let Output::Table(table) | Output::Bulk { table, .. } = &self.transfer.output
+        {
+            // Dropping it removes what an abandoned run had staged.
+            Staging::reopen(&self.work.session.cluster(&table.site)?, &table.name, &table.site, &left)?;
+        }
+        Ok(route)
     }
 
     /// Returns whether there is anything to resume.
-    fn suspend(&self) -> bool {
-        if !self.destination.can_resume() {
-            let _ = self.journal.remove();
+    fn suspend(&self, is_damaged: bool) -> bool {
+        if let Some(staging) = self.destination.staging() {
+            // Staged files take the cluster's room, so they stay only if a resume has a use for them.
+            let keep = !is_damaged && (self.journal.has_pieces() || !self.done.is_empty());
+            staging.keep(keep);
+            match keep {
+                true => self.work.notes().add(format!("files stay in {} until the job is run again", staging.folder)),
+                false => drop(self.journal.remove()),
+            }
         }
         let can_resume = self.journal.suspend();
         // Another table's failure may have come before this one's turn to begin.

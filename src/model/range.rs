@@ -23,6 +23,13 @@ impl KeyRange {
         KeyRange { start: start.into(), end: end.into() }
     }
 
+    /// The rows from `first` to `last`, both included.
+    pub fn through(first: &Key, last: &Key) -> KeyRange {
+        // A scan's stop row may be no longer than any other.
+        let end = if last.len() < super::MAX_ROW_BYTES { last.successor() } else { KeyRange::with_prefix(last).end };
+        KeyRange::new(first.clone(), end)
+    }
+
     pub fn with_prefix(prefix: &[u8]) -> KeyRange {
         let mut end = prefix.to_vec();
         while end.pop_if(|byte| *byte == 0xFF).is_some() {}

@@ -18,7 +18,7 @@ pub use differences::Differences;
 pub use export::ExportTarget;
 pub use forecast::{Forecast, Outcome, Outcomes};
 pub use hfiles::{HFileTarget, Layout, Purpose, TableFacts};
-pub use load::{Loader, Token, check_loadable, check_plaintext};
+pub use load::{Loader, Staged, Staging, Token, check_loadable, check_plaintext};
 pub use repair::{Repair, RepairRules};
 use serde::{Deserialize, Serialize};
 pub use table::TableTarget;

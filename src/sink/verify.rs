@@ -91,7 +91,7 @@ impl Suspects<'_> {
 
     fn settle(&mut self) -> Result<()> {
         let Some((first, last, suspected)) = self.rows.take() else { return Ok(()) };
-        let (verifier, rows) = (self.verifier, KeyRange::new(first, last.successor()));
+        let (verifier, rows) = (self.verifier, KeyRange::through(&first, &last));
         let mut second_look = SecondLook::new(verifier);
         let mut comparison = Comparison::new(verifier.read(&verifier.right, &rows));
         verifier
@@ -166,7 +166,7 @@ impl<'a> SecondLook<'a> {
         self.doubt_bytes = 0;
         let row = |doubt: Option<&Doubt>| Some(Key::from(doubt?.column()?[0]));
         let Some((first, last)) = row(doubts.first()).zip(row(doubts.last())) else { return Ok(()) };
-        let rows = KeyRange::new(first, last.successor());
+        let rows = KeyRange::through(&first, &last);
         for side in [&verifier.left, &verifier.right] {
             for batch in side.recent.iter().flat_map(|recent| recent(&rows)) {
                 let latest = now_millis() + CLOCK_SKEW_MILLIS;

@@ -207,7 +207,7 @@ fn files_can_be_kept_out_of_minor_compactions() {
 }
 
 #[test]
-fn an_interrupted_job_cleans_its_staging_up_or_resumes_its_files() {
+fn an_interrupted_job_resumes_with_its_files() {
     let (hbase, scratch, source) = (standalone(), Scratch::new(), fixtures::records());
     let (dir, files, target) = (hbase.export(&scratch, source), scratch.path("files"), hbase.table("f #4"));
     let (staging, slowly) = (scratch.path("staging"), "--jobs 1 --rate 500KiB");
@@ -222,11 +222,17 @@ fn an_interrupted_job_cleans_its_staging_up_or_resumes_its_files() {
         }
         rustix::process::kill_process(rustix::process::Pid::from_child(&running.child), rustix::process::Signal::INT)
             .unwrap();
-        assert_eq!(running.wait().status(130).stderr.contains("--resume"), option.contains("--hfiles"));
+        running.wait().status(130).mentions(&["--resume"]);
     }
+    assert_eq!(hbase.dump(&target), "");
+    hbase.hferry(format!("import {target} {dir} --bulk --resume --verify")).fails(2).mentions(&["--verify"]);
+    let resumed = hbase.hferry(format!("import {target} {dir} --bulk --resume")).ok().prints(&["resumed"]);
+    assert!(!resumed.stdout.contains("with 0 cells done"), "{resumed}");
+    assert_eq!(hbase.digest(&target), hbase.digest(source));
     assert_eq!(fs::read_dir(staging).unwrap().count(), 0);
-    assert_eq!(hbase.dump(&target) + &hbase.staging_left(&target), "");
+    assert_eq!(hbase.staging_left(&target), "");
 
+    hbase.on(&target, "truncate");
     let begun = hfiles(&files);
     hbase.hferry(format!("import {target} {dir} --hfiles {files} --resume")).ok();
     assert!(hfiles(&files).len() == 4 && hfiles(&files).iter().any(|file| begun.contains(file)));

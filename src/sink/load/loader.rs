@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::region::rows_of;
 use super::staging::Staging;
 use crate::cluster::Cluster;
 use crate::format::hfile::{HFile, Written};
 use crate::model::{Key, KeyRange, LATEST_TIMESTAMP, TableName};
 use crate::runtime::Notes;
+use crate::sink::Confirmation;
 use crate::sink::hfiles::{Cuts, Cutter, Layout, Purpose, TableFacts};
 use crate::storage::Location;
 
@@ -21,7 +23,7 @@ pub struct Loader {
     pub(super) cluster: Arc<dyn Cluster>,
     pub(super) table: TableName,
     pub layout: Arc<Layout>,
-    pub(super) staging: Staging,
+    pub staging: Staging,
     pub(super) notes: Notes,
 }
 
@@ -34,7 +36,10 @@ impl Loader {
         staging: Option<&Location>,
     ) -> Result<Loader> {
         let family = facts.schema.families.keys().next().with_context(|| format!("{table} has no family"))?;
-        let staging = Staging::open(cluster, table, family, facts.site, staging)?;
+        Loader::on(Staging::open(cluster, table, family, facts.site, staging)?, cluster, table, facts)
+    }
+
+    pub fn on(staging: Staging, cluster: &Arc<dyn Cluster>, table: &TableName, facts: &TableFacts) -> Result<Loader> {
         let layout = Arc::new(Layout::new(staging.folder.clone(), Purpose::Staging, facts)?);
         Ok(Loader { cluster: cluster.clone(), table: table.clone(), layout, staging, notes: facts.notes.clone() })
     }
@@ -44,13 +49,25 @@ impl Loader {
         &self.staging.token.uri
     }
 
+    /// Whether a run has loaded the file. A load takes the file away, and so could someone who tidies up.
+    pub fn was_loaded(&self, file: &Written) -> Result<bool> {
+        Ok(self.mark_of(file)?.stat()?.is_some())
+    }
+
+    fn mark_of(&self, file: &Written) -> Result<Location> {
+        self.layout.path(&Written { name: format!(".{}.loaded", file.name), ..file.clone() })
+    }
+
     /// The files of one family must not overlap. Repeating this, after a failure too, does no harm.
-    pub fn load(&self, files: Vec<Written>) -> Result<()> {
-        self.load_in_rounds(files)
+    /// The families that have a confirmation are read back after their load.
+    pub fn load(&self, files: Vec<Written>, confirmations: &BTreeMap<Key, Confirmation>) -> Result<()> {
+        let loaded = self.layout.resources.each(&files, |file| self.was_loaded(file))?;
+        let pending = files.into_iter().zip(loaded).filter_map(|(file, loaded)| (!loaded).then_some(file)).collect();
+        self.load_in_rounds(pending, confirmations)
             .with_context(|| format!("cannot load {}, which may hold part of the cells", self.table))
     }
 
-    fn load_in_rounds(&self, mut pending: Vec<Written>) -> Result<()> {
+    fn load_in_rounds(&self, mut pending: Vec<Written>, confirmations: &BTreeMap<Key, Confirmation>) -> Result<()> {
         let (resources, mut last_points, mut refusals) = (&self.layout.resources, None, 0);
         resources.progress.begin("loading", bytes_of(&pending));
         while let Some(example) = pending.first() {
@@ -71,8 +88,15 @@ impl Loader {
                 regions.entry(region_of(&file.contents.first_row, &points)).or_default().push(file);
             }
             let declined = resources.each(&Vec::from_iter(regions.into_values()), |files| {
-                if !self.load_region(files)? {
+                if !self.load_region(files, !confirmations.is_empty())? {
                     return Ok(files.clone());
+                }
+                for file in files {
+                    if let Some(confirmation) = confirmations.get(&file.contents.family) {
+                        let cells = HFile::open(self.layout.path(file)?.open()?)?.cells(&KeyRange::all());
+                        confirmation.check(cells, &rows_of(std::slice::from_ref(file)))?;
+                    }
+                    self.mark_of(file)?.write(&[])?;
                 }
                 resources.progress.advance(bytes_of(files), bytes_of(files));
                 Ok(Vec::new())

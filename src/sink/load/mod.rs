@@ -7,4 +7,4 @@ mod staging;
 
 pub use bypass::{check_loadable, check_plaintext};
 pub use loader::Loader;
-pub use staging::Token;
+pub use staging::{Staged, Staging, Token};

@@ -13,7 +13,7 @@ use super::loader::bytes_of;
 use super::staging::Token;
 use crate::cluster::{self, Load, Scan, View};
 use crate::format::hfile::{HFile, Written};
-use crate::model::{Batches, Key, KeyRange, MAX_ROW_BYTES, OwnedCellKey, Retention, TimeRange, has_cells};
+use crate::model::{Batches, KeyRange, OwnedCellKey, Retention, TimeRange, has_cells};
 use crate::runtime::now_millis;
 use crate::sort::{Comparison, Pair};
 
@@ -22,13 +22,13 @@ const MAX_LOADS: u32 = 10;
 
 impl Loader {
     /// Returns false if the server declined, which is all that it says of a split or of any failure.
-    pub(super) fn load_region(&self, files: &[Written]) -> Result<bool> {
+    pub(super) fn load_region(&self, files: &[Written], keep_files: bool) -> Result<bool> {
         let mut load = Load {
             rows: rows_of(files),
             files: Vec::new(),
             bytes: bytes_of(files),
             token: Some(self.staging.token.uri.clone()),
-            copy: has_cells(self.scan(self.scan_over(files)))?,
+            copy: keep_files || has_cells(self.scan(self.scan_over(files)))?,
         };
         for file in files {
             load.files.push((file.contents.family.clone(), self.layout.path(file)?.uri()));
@@ -115,11 +115,8 @@ impl Loader {
     }
 }
 
-fn rows_of(files: &[Written]) -> KeyRange {
+pub(super) fn rows_of(files: &[Written]) -> KeyRange {
     let first = files.iter().map(|file| &file.contents.first_row).min();
     let last = files.iter().map(|file| &file.contents.last_row).max();
-    // A scan's stop row may be no longer than any other.
-    let after =
-        |last: &Key| if last.len() < MAX_ROW_BYTES { last.successor() } else { KeyRange::with_prefix(last).end };
-    KeyRange::new(first.cloned().unwrap_or_default(), last.map(after).unwrap_or_default())
+    first.zip(last).map_or_else(KeyRange::all, |(first, last)| KeyRange::through(first, last))
 }

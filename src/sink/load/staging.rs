@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::cluster::{Cluster, Load};
@@ -17,25 +19,40 @@ pub struct Token {
     cluster: Arc<dyn Cluster>,
     table: TableName,
     pub uri: String,
+    is_kept: AtomicBool,
 }
 
 impl Token {
     pub fn new(cluster: &Arc<dyn Cluster>, table: &TableName) -> Result<Token> {
-        Ok(Token { cluster: cluster.clone(), table: table.clone(), uri: cluster.prepare_load(table)? })
+        Ok(Token::at(cluster, table, cluster.prepare_load(table)?))
+    }
+
+    fn at(cluster: &Arc<dyn Cluster>, table: &TableName, uri: String) -> Token {
+        Token { cluster: cluster.clone(), table: table.clone(), uri, is_kept: AtomicBool::new(false) }
     }
 }
 
 impl Drop for Token {
     fn drop(&mut self) {
-        if let Err(error) = self.cluster.clean_up_load(&self.table, &self.uri) {
+        if !*self.is_kept.get_mut()
+            && let Err(error) = self.cluster.clean_up_load(&self.table, &self.uri)
+        {
             tracing::warn!("{error:#}; remove the folder {:?} by hand", self.uri);
         }
     }
 }
 
-/// Is removed, with any files still in it, when dropped.
-pub(super) struct Staging {
-    pub token: Token,
+/// The URIs of a [`Staging`], for a later run to take it over or to remove it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Staged {
+    token: String,
+    pub folder: String,
+    own: Option<String>,
+}
+
+/// Is removed, with any files still in it, when dropped, unless it is kept for a resume.
+pub struct Staging {
+    pub(super) token: Token,
     pub folder: Location,
     /// What we made inside a folder that the user named.
     own: Option<Location>,
@@ -64,6 +81,21 @@ impl Staging {
                 site.user
             )
         })
+    }
+
+    /// That of an earlier run.
+    pub fn reopen(cluster: &Arc<dyn Cluster>, table: &TableName, site: &Site, staged: &Staged) -> Result<Staging> {
+        let (folder, own) = (Location::parse(&staged.folder, site)?, staged.own.as_ref());
+        let own = own.map(|own| Location::parse(own, site)).transpose()?;
+        Ok(Staging { token: Token::at(cluster, table, staged.token.clone()), folder, own })
+    }
+
+    pub fn staged(&self) -> Staged {
+        Staged { token: self.token.uri.clone(), folder: self.folder.uri(), own: self.own.as_ref().map(Location::uri) }
+    }
+
+    pub fn keep(&self, keep: bool) {
+        self.token.is_kept.store(keep, Ordering::Relaxed);
     }
 
     /// Files in the token's own folder need no move before the one into their store.
@@ -99,7 +131,7 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.own.as_ref().map(Location::remove) {
+        if let Some(Err(error)) = self.own.as_ref().filter(|_| !*self.token.is_kept.get_mut()).map(Location::remove) {
             tracing::warn!("{error:#}; remove it by hand");
         }
     }
