@@ -12,6 +12,7 @@ use crate::config::Site;
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
 use crate::source::{Reading, SnapshotSource, Source, TableSource, open_files, open_hfiles};
+use crate::storage::Allowance;
 
 /// Leaves most of a region server's 30 handlers to the applications.
 const CALLS_PER_SERVER: usize = 4;
@@ -36,8 +37,11 @@ pub struct Session {
 
 impl Session {
     pub fn new(running: &Running, control: &Control) -> Result<Session> {
+        let resources = Resources::new(&running.limits, control.stop.clone(), control.progress.clone())?;
+        Allowance { budget: resources.budget.clone(), retry_for: running.retry_for, stop: control.stop.clone() }
+            .grant();
         Ok(Session {
-            resources: Resources::new(&running.limits, control.stop.clone(), control.progress.clone())?,
+            resources,
             patience: Patience::new(running.retry_for, control.stop.clone()),
             calls_per_server: running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER),
             clusters: Mutex::default(),

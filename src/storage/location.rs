@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::hdfs::Hdfs;
 use super::local::Local;
 use super::name_nodes::NameNodes;
+use super::objects::{Bucket, Provider};
 use super::{Access, Entry, FileReader, Storage, Upload};
 use crate::config::Site;
 
@@ -30,7 +31,13 @@ impl Location {
                 _ => Err(usage!("{text:?} names no name node, nor does fs.defaultFS: write hdfs://HOST:PORT/PATH")),
             },
             ("hdfs", _) => Location::hdfs(authority, path, site),
-            _ => Err(usage!("{scheme}:// paths are not supported: use a local path or hdfs://")),
+            _ => {
+                let provider = Provider::of(&scheme).ok_or_else(|| {
+                    usage!("{scheme}:// paths are not supported: use a local path, hdfs://, s3://, gs:// or abfs://")
+                })?;
+                let path = plainest(path);
+                Ok(Location { storage: Arc::new(Bucket::new(provider, &scheme, authority, &path, site)?), path })
+            }
         }
     }
 
@@ -42,11 +49,11 @@ impl Location {
         let Some(default) = default_fs(site)? else { return Location::local(text.as_ref()) };
         match Uri::split(&default) {
             Some(uri) if uri.scheme == "file" => Location::local(text.as_ref()),
-            Some(uri) if uri.scheme == "hdfs" && text.starts_with('/') => Location::hdfs(uri.authority, text, site),
-            Some(uri) if uri.scheme == "hdfs" => {
+            Some(Uri { scheme, authority, .. }) if scheme == "hdfs" || Provider::of(&scheme).is_some() => {
                 let homes = site.configuration.get("dfs.user.home.dir.prefix")?;
-                let path = format!("{}/{}/{text}", homes.as_deref().unwrap_or("/user"), site.user);
-                Location::hdfs(uri.authority, &path, site)
+                let home = format!("{}/{}", homes.as_deref().unwrap_or("/user"), site.user);
+                let start = if text.starts_with('/') { "" } else { &home };
+                Location::parse(&format!("{scheme}://{authority}/{start}/{text}"), site)
             }
             _ => Err(usage!("fs.defaultFS is {default:?}, which is not supported: give {text:?} as a whole URI")),
         }
@@ -55,16 +62,7 @@ impl Location {
     fn hdfs(authority: &str, path: &str, site: &Site) -> Result<Location> {
         let name_nodes =
             NameNodes::resolve(authority, site).with_context(|| format!("cannot use the HDFS named {authority:?}"))?;
-        // The name node refuses a path that is not in its plainest form.
-        let mut names = Vec::new();
-        for name in path.split('/') {
-            match name {
-                "" | "." => {}
-                ".." => drop(names.pop()),
-                name => names.push(name),
-            }
-        }
-        Ok(Location { storage: Hdfs::shared(name_nodes), path: format!("/{}", names.join("/")) })
+        Ok(Location { storage: Hdfs::shared(name_nodes), path: plainest(path) })
     }
 
     pub fn local(path: &std::path::Path) -> Result<Location> {
@@ -153,6 +151,19 @@ impl Location {
     }
 }
 
+/// Name nodes and object stores take a path in no other form.
+fn plainest(path: &str) -> String {
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}
+
 fn default_fs(site: &Site) -> Result<Option<String>> {
     Ok(site.configuration.get("fs.defaultFS")?.or(site.configuration.get("fs.default.name")?))
 }
@@ -173,6 +184,8 @@ impl Uri<'_> {
         let (authority, path) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
             None if rest.starts_with('/') && matches!(&*scheme, "file" | "hdfs") => ("", rest),
+            // With a slash missing, it is no less meant for a store, and must not become a local folder.
+            None if rest.starts_with('/') && Provider::of(&scheme).is_some() => ("", rest),
             None => return None,
         };
         Some(Uri { scheme, authority, path })
@@ -216,6 +229,7 @@ mod tests {
             ("hdfs://prod:8020/a", "hdfs://prod/a"),
             ("hdfs:///a", "hdfs://prod/a"),
             ("hdfs:/a", "hdfs://prod/a"),
+            ("GS://bucket//a/", "gs://bucket/a"),
         ] {
             assert_eq!(outcome(Location::parse(text, &site)), uri);
         }
@@ -236,6 +250,7 @@ mod tests {
             ("hdfs://nn:x/a", "not a port"),
             ("file://host/a", "names a host"),
             ("ftp://host/a", "not supported"),
+            ("s3:/bucket/a", "s3://BUCKET/PATH"),
         ] {
             assert!(outcome(Location::parse(text, &site("", ""))).contains(cause), "{text}");
         }

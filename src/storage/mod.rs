@@ -5,6 +5,7 @@ mod local;
 mod location;
 mod moving;
 mod name_nodes;
+mod objects;
 mod reader;
 mod uncached;
 
@@ -13,6 +14,7 @@ use std::io::{self, ErrorKind, Write};
 use bytes::Bytes;
 pub(crate) use local::read_exactly;
 pub use location::Location;
+pub use objects::{Allowance, is_secret};
 pub use reader::FileReader;
 pub(crate) use uncached::{UncachedWriter, forget_cached};
 

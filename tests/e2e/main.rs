@@ -25,6 +25,7 @@ mod snapshots;
 mod stock;
 mod stock_differential;
 mod storage;
+mod stores;
 mod support;
 mod targets;
 mod verify;

@@ -10,12 +10,14 @@ use hferry::model::Fault;
 use hferry::runtime::block_on;
 use hferry::storage::{Access, Location};
 
-use crate::support::{Scratch, Server, cluster, now_ms, unique};
+use crate::support::{Scratch, Server, azure, cluster, now_ms, s3, unique};
 
 const MIB: usize = 1 << 20;
 
 fn pattern(length: usize) -> Vec<u8> {
-    (0..length).map(|at| (at % 251) as u8).collect()
+    let mut bytes = Vec::from_iter(0..251).repeat(length / 251 + 1);
+    bytes.truncate(length);
+    bytes
 }
 
 fn contents(file: &Location) -> Vec<u8> {
@@ -32,12 +34,11 @@ fn message<T>(result: anyhow::Result<T>) -> String {
     format!("{:#}", result.err().unwrap())
 }
 
-/// `root` does not exist yet. `mode` asks the file system by another way than ours.
-fn contract(root: &Location, mode: impl Fn(&Location) -> u32) {
+/// `root` does not exist yet.
+fn contract(root: &Location) {
     assert_eq!(root.stat().unwrap(), None);
     assert_eq!(kind(root.list()), ErrorKind::NotFound);
     assert_eq!(kind(root.open()), ErrorKind::NotFound);
-    assert_eq!(kind(root.join("file").create(Access::Private)), ErrorKind::NotFound);
     root.remove().unwrap();
 
     let folder = root.join("a b%20é#*");
@@ -46,7 +47,7 @@ fn contract(root: &Location, mode: impl Fn(&Location) -> u32) {
     assert_eq!(folder.list().unwrap(), []);
     assert!(folder.open().is_err());
 
-    let lengths = [0, 1, 513, MIB - 1, MIB, MIB + 1, 2 * MIB, 3 * MIB + 77];
+    let lengths = [0, 1, 513, MIB - 1, MIB, MIB + 1, 2 * MIB, 3 * MIB + 77, 10 * MIB, 31 * MIB + 1];
     for (number, length) in lengths.into_iter().enumerate() {
         let (file, bytes) = (folder.join(&number.to_string()), pattern(length));
         let mut upload = file.create(Access::Private).unwrap();
@@ -64,6 +65,7 @@ fn contract(root: &Location, mode: impl Fn(&Location) -> u32) {
     assert!(matches!(&root.list().unwrap()[..], [entry] if entry.is_folder && entry.name == folder.name()));
 
     let file = folder.join("1");
+    assert_eq!(kind(file.create(Access::Private)), ErrorKind::AlreadyExists);
     assert_eq!(file.stat().unwrap().as_ref(), entries.get(1));
     assert_eq!(kind(file.write(b"other")), ErrorKind::AlreadyExists);
     assert_eq!(contents(&file), [0]);
@@ -71,20 +73,29 @@ fn contract(root: &Location, mode: impl Fn(&Location) -> u32) {
     assert_eq!(file.join("below").stat().unwrap(), None);
     assert!(file.create_folder(Access::Private).is_err());
 
-    let open = root.join("open/inner");
-    open.create_folder(Access::Open).unwrap();
-    open.join("file").create(Access::Open).unwrap().commit().unwrap();
-    assert_eq!([&open.parent().unwrap(), &open, &open.join("file")].map(&mode), [0o777, 0o777, 0o666]);
-    assert_eq!([root, &folder, &file].map(|private| mode(private) & 0o727), [0o700, 0o700, 0o600]);
-
     let abandoned = root.join("abandoned");
-    abandoned.create(Access::Private).unwrap().write_all(&pattern(2 * MIB)).unwrap();
+    abandoned.create(Access::Private).unwrap().write_all(&pattern(6 * MIB)).unwrap();
     abandoned.remove().unwrap();
     abandoned.write(b"again").unwrap();
     assert_eq!(contents(&abandoned), b"again");
 
     root.remove().unwrap();
     assert_eq!(root.stat().unwrap(), None);
+}
+
+/// What object stores lack. `mode` asks the file system by another way than ours.
+fn contract_of_folders_and_modes(root: &Location, mode: impl Fn(&Location) -> u32) {
+    contract(root);
+    let (folder, file) = (root.join("folder"), root.join("folder/file"));
+    assert_eq!(kind(file.create(Access::Private)), ErrorKind::NotFound);
+    folder.create_folder(Access::Private).unwrap();
+    folder.create_folder(Access::Open).unwrap();
+    file.write(b"").unwrap();
+    let open = root.join("open/inner");
+    open.create_folder(Access::Open).unwrap();
+    open.join("file").create(Access::Open).unwrap().commit().unwrap();
+    assert_eq!([&open.parent().unwrap(), &open, &open.join("file")].map(&mode), [0o777, 0o777, 0o666]);
+    assert_eq!([root, &folder, &file].map(|private| mode(private) & 0o727), [0o700, 0o700, 0o600]);
 }
 
 /// The cluster's own configuration, with blocks so small that files span several.
@@ -106,7 +117,7 @@ fn closed_port() -> String {
 fn local_disk_keeps_the_contract() {
     let scratch = Scratch::new();
     let mode = |location: &Location| std::fs::metadata(location.to_string()).unwrap().permissions().mode() & 0o777;
-    contract(&Location::parse(&scratch.path("root"), &Site::default()).unwrap(), mode);
+    contract_of_folders_and_modes(&Location::parse(&scratch.path("root"), &Site::default()).unwrap(), mode);
 }
 
 #[test]
@@ -119,7 +130,17 @@ fn hdfs_keeps_the_contract() {
         status.permission.into()
     };
     Location::parse(&format!("hdfs:///user/{user}"), &site(None)).unwrap().create_folder(Access::Open).unwrap();
-    contract(&Location::parse_in_default_fs("root", &site(Some(&user))).unwrap(), mode);
+    contract_of_folders_and_modes(&Location::parse_in_default_fs("root", &site(Some(&user))).unwrap(), mode);
+}
+
+#[test]
+fn s3_keeps_the_contract() {
+    contract(&s3().location(&s3().folder().0));
+}
+
+#[test]
+fn azure_keeps_the_contract() {
+    contract(&azure().location(&azure().folder().0));
 }
 
 #[test]

@@ -5,6 +5,7 @@ pub mod fixtures;
 mod judge;
 mod proxy;
 mod server;
+mod store;
 pub mod wire;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use binary::{Hferry, hferry};
 pub use proxy::{Fault, Faults, LEASE, proxied};
 pub use server::{Server, WITH_TAGS, cluster, standalone};
+pub use store::{Store, azure, s3};
 
 pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64
