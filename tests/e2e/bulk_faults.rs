@@ -45,6 +45,19 @@ fn a_load_survives_lost_replies() {
 }
 
 #[test]
+fn a_staged_file_that_vanishes_fails_the_load_although_the_table_has_such_cells() {
+    let (hbase, scratch) = (proxied(), Scratch::new());
+    let (dir, staging, target) = (scratch.path("files"), scratch.path("staging"), hbase.table("f #2"));
+    java_hfile(hbase, &target, &format!("{dir}/f/a"), "10");
+    let line = format!("load {dir} {target} --jobs 1 --staging {staging}");
+    Faults::new().hferry(&line).ok();
+    // The first token is the job's, and the second that of the first region's load.
+    let tidy_up = move || hfiles(&format!("{staging}/*/*")).into_iter().try_for_each(std::fs::remove_file).unwrap();
+    let faults = Faults::new().on("PrepareBulkLoad", 2, Fault::After(Box::new(tidy_up)));
+    faults.hferry(&line).fails(1).mentions(&["removed before it was loaded"]);
+}
+
+#[test]
 fn a_region_gets_one_call_for_all_its_families_and_moves_the_files() {
     let (hbase, faults) = (proxied(), Faults::new());
     let (source, target) = (hbase.table_with("a+b #3", "history 30 1"), hbase.table("a+b #4"));

@@ -1,10 +1,11 @@
 //! Hands staged files to their regions, round after round, until the regions hold still.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 
 use super::region::rows_of;
 use super::staging::Staging;
@@ -25,6 +26,8 @@ pub struct Loader {
     pub layout: Arc<Layout>,
     pub staging: Staging,
     pub(super) notes: Notes,
+    /// The names of the files that a server was asked to move, into rows and times that held no cell.
+    pub(super) offered: Mutex<HashSet<String>>,
 }
 
 impl Loader {
@@ -41,7 +44,14 @@ impl Loader {
 
     pub fn on(staging: Staging, cluster: &Arc<dyn Cluster>, table: &TableName, facts: &TableFacts) -> Result<Loader> {
         let layout = Arc::new(Layout::new(staging.folder.clone(), Purpose::Staging, facts)?);
-        Ok(Loader { cluster: cluster.clone(), table: table.clone(), layout, staging, notes: facts.notes.clone() })
+        Ok(Loader {
+            cluster: cluster.clone(),
+            table: table.clone(),
+            layout,
+            staging,
+            notes: facts.notes.clone(),
+            offered: Mutex::default(),
+        })
     }
 
     /// The URI of a folder under the cluster's root.

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::Loader;
 use super::loader::bytes_of;
@@ -34,6 +34,7 @@ impl Loader {
             load.files.push((file.contents.family.clone(), self.layout.path(file)?.uri()));
         }
         if !load.copy {
+            self.offered.lock().extend(files.iter().map(|file| file.name.clone()));
             return self.cluster.load(&self.table, &load);
         }
         for round in 1.. {
@@ -62,6 +63,9 @@ impl Loader {
 
     /// A file that is gone was moved by a call whose answer was lost, or dropped by a load that failed halfway.
     pub(super) fn confirm_taken(&self, file: &Written) -> Result<()> {
+        // Otherwise older cells could make up the count.
+        let was_offered = self.offered.lock().contains(&file.name);
+        ensure!(was_offered, "{} was removed before it was loaded: run the job again", self.layout.path(file)?);
         let mut found = 0;
         for cells in self.scan(self.scan_over(std::slice::from_ref(file))) {
             found += cells?.iter().count() as u64;
