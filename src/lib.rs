@@ -9,6 +9,8 @@ pub mod runtime;
 
 pub mod config;
 
+pub mod security;
+
 pub mod storage;
 
 pub mod format;

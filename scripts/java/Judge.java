@@ -35,6 +35,7 @@ public class Judge {
     Snapshots.register(this);
     Exports.register(this);
     Tools.register(this);
+    Rights.register(this);
     command("help", "keys and values take \\xHH escapes; - is empty, and #N is N seeded bytes",
       call -> help.forEach(call.out::println));
   }

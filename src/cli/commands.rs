@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::identity::OtherCluster;
 use super::inspect::Inspect;
 use super::options::{BulkOptions, ClusterOptions, JobOptions, OutputOptions, StagingOption, TableOptions};
 use super::snapshot::SourceOptions;
@@ -153,9 +154,6 @@ pub struct Copy {
     /// The table to write, or 'NAMESPACE:*'; it is created if it is absent
     #[arg(required_unless_present = "snapshot")]
     target: Option<String>,
-    /// The cluster to write to, if it is another
-    #[arg(long, value_name = "ADDRESS")]
-    to_cluster: Option<String>,
     /// Compare the tables, and write only what differs
     #[arg(long, conflicts_with = "bulk")]
     repair: bool,
@@ -169,6 +167,8 @@ pub struct Copy {
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
+    other: OtherCluster,
+    #[command(flatten)]
     writing: TableOptions,
     #[command(flatten)]
     job: JobOptions,
@@ -178,8 +178,7 @@ impl Copy {
     pub fn job(&self) -> Result<Job> {
         let site = self.cluster.site()?;
         let (input, target) = self.reading.ends(&self.source, self.target.as_deref(), &site)?;
-        let output =
-            self.bulk.output(table(&self.cluster.other_site(self.to_cluster.as_deref())?, &target.parse()?)?)?;
+        let output = self.bulk.output(table(&self.cluster.other_site(&self.other)?, &target.parse()?)?)?;
         let policy = Policy { repair: self.repair, delete_extra: self.delete_extra, ..self.writing.policy() };
         self.reading.apply(self.job.job(vec![Transfer { input, output }], policy)?, &site)
     }

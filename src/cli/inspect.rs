@@ -132,6 +132,9 @@ fn describe_export(out: &mut dyn Write, manifest: &Manifest) -> io::Result<()> {
         format_args!("{}, {bytes}, from {} regions", manifest.parts.len(), manifest.split_points.len() + 1),
     )?;
     manifest.schema.iter().try_for_each(|schema| describe_schema(out, schema))?;
+    for unread in &manifest.clearance.unread {
+        line(out, "unread", unread.replace(char::is_control, "?"))?;
+    }
     describe_cells(out, &manifest.tally)
 }
 

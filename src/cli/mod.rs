@@ -1,6 +1,7 @@
 //! The command line: arguments in, words and an exit status out.
 
 mod commands;
+mod identity;
 mod inspect;
 mod options;
 mod overview;

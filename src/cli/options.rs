@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use super::identity::{IdentityOptions, OtherCluster};
 use super::values;
 use crate::config::Site;
 use crate::job::{Exclusion, Job, Moment, Output, Policy, Running, Setting, Table, Transfer, Wanted};
@@ -36,19 +37,17 @@ pub struct ClusterOptions {
     /// [default: $HBASE_CONF_DIR, then $HBASE_HOME/conf]
     #[arg(short, long, value_name = "ADDRESS", env = "HFERRY_CLUSTER", hide_env_values = true)]
     cluster: Option<String>,
-    /// The user to act as [default: $HADOOP_USER_NAME, then the login name]
-    #[arg(long, value_name = "NAME")]
-    user: Option<String>,
+    #[command(flatten)]
+    identity: IdentityOptions,
 }
 
 impl ClusterOptions {
     pub fn site(&self) -> Result<Arc<Site>> {
-        self.other_site(None)
+        self.identity.site(self.cluster.as_deref()).map(Arc::new)
     }
 
-    /// The site at another address if one is given.
-    pub fn other_site(&self, address: Option<&str>) -> Result<Arc<Site>> {
-        Site::resolve(address.or(self.cluster.as_deref()), self.user.as_deref()).map(Arc::new)
+    pub fn other_site(&self, other: &OtherCluster) -> Result<Arc<Site>> {
+        other.site(&self.identity, self.cluster.as_deref()).map(Arc::new)
     }
 }
 

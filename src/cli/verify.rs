@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::commands::table;
+use super::identity::OtherCluster;
 use super::options::{ClusterOptions, ExcludeOption, ReshapeOptions, RunningOptions, SelectionOptions};
 use super::snapshot::SnapshotOptions;
 use crate::config::Site;
@@ -20,9 +21,6 @@ pub struct Verify {
     /// to check it against its checksums
     #[arg(required_unless_present = "snapshot", value_name = "SIDE")]
     sides: Vec<String>,
-    /// The cluster of the second side, if it is another
-    #[arg(long, value_name = "ADDRESS")]
-    to_cluster: Option<String>,
     /// Write every differing cell to this new file; the summary shows the first 100
     #[arg(long, value_name = "FILE")]
     differences: Option<String>,
@@ -30,6 +28,8 @@ pub struct Verify {
     snapshot: SnapshotOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
+    #[command(flatten)]
+    other: OtherCluster,
     #[command(flatten)]
     selection: SelectionOptions,
     #[command(flatten)]
@@ -42,7 +42,7 @@ pub struct Verify {
 
 impl Verify {
     pub fn verification(&self, control: &Control) -> Result<Verification> {
-        let sites = [self.cluster.site()?, self.cluster.other_site(self.to_cluster.as_deref())?];
+        let sites = [self.cluster.site()?, self.cluster.other_site(&self.other)?];
         let mut sides = Vec::from_iter(self.snapshot.input(&sites[0])?);
         let is_comparison = sides.len() + self.sides.len() > 1;
         for word in &self.sides {

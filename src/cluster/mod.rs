@@ -1,5 +1,6 @@
 //! One interface to an HBase cluster, whatever carries the calls.
 
+mod guards;
 mod retry;
 mod rpc;
 mod scanner;
@@ -7,12 +8,14 @@ mod scanner;
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use guards::{Denied, Guards, labels};
 pub use retry::Patience;
 pub use scanner::scan;
 use uuid::Uuid;
 
 use crate::config::{Address, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema, TimeRange};
+use crate::storage::DelegationToken;
 
 /// No call is made yet. `calls_per_server` caps those in flight to one server.
 pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {
@@ -25,6 +28,21 @@ pub trait Cluster: Send + Sync {
 
     /// HBase's own id for the cluster.
     fn id(&self) -> Result<Uuid>;
+
+    /// `None` if the user may not ask, or the transport cannot.
+    fn release(&self) -> Result<Option<Release>> {
+        Ok(None)
+    }
+
+    /// None, as far as a transport that cannot ask knows.
+    fn guards(&self) -> Result<Guards> {
+        Ok(Guards::default())
+    }
+
+    /// Whether the user has READ on all these families, or with none on the whole table, if a cluster that checks rights tells it.
+    fn may_read(&self, _: &TableName, _: &[Key]) -> Result<Option<bool>> {
+        Ok(None)
+    }
 
     fn table_state(&self, table: &TableName) -> Result<TableState>;
 
@@ -88,6 +106,8 @@ pub struct Load {
     pub files: Vec<(Key, String)>,
     pub bytes: u64,
     pub token: Option<String>,
+    /// With Kerberos the server opens the files as the user, by this token of their HDFS.
+    pub delegation: Option<DelegationToken>,
     /// Whether files on the cluster's file system stay there. Those on another always do.
     pub copy: bool,
 }
@@ -99,6 +119,10 @@ pub enum NamespaceState {
     Unknown,
     Present(Properties),
 }
+
+/// HBase's major and minor version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release(pub u32, pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableState {

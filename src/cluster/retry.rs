@@ -26,6 +26,8 @@ pub struct Setback {
 pub enum SetbackKind {
     /// No server answers for these keys. Before a job has started, that means a wrong address or a broken cluster.
     Unreachable,
+    /// A ticket or certificate was not accepted. Before a job has started that is final; later it may be renewed.
+    Refused,
     /// The region or the master is elsewhere now.
     Moved,
     /// The server is the right one, but has more than enough to do.
@@ -99,6 +101,9 @@ impl Attempts {
         let Some(kind) = Setback::kind_of(&error) else { return Err(error) };
         let (since, delays) = self.trouble.get_or_insert_with(|| (Instant::now(), delays()));
         let Patience { retry_for, started, stop } = &self.patience;
+        if kind == SetbackKind::Refused && !started.load(Ordering::Relaxed) {
+            return Err(anyhow::anyhow!("{error:#}"));
+        }
         let waited = since.elapsed();
         let starting =
             matches!(kind, SetbackKind::Unreachable | SetbackKind::Unexplained) && !started.load(Ordering::Relaxed);

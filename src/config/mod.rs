@@ -2,6 +2,8 @@
 
 mod address;
 mod configuration;
+mod hosts;
+mod identity;
 mod overrides;
 mod registry;
 mod site;
@@ -9,6 +11,8 @@ mod xml;
 
 pub use address::Address;
 pub use configuration::Configuration;
+pub use hosts::{Hosts, Redirect};
+pub use identity::{HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Identity};
 pub use registry::Registry;
 pub use site::Site;
 

@@ -43,6 +43,18 @@ impl Registry {
         }
     }
 
+    /// Whether both lead to one cluster, as far as their names show it.
+    pub(super) fn overlaps(&self, other: &Registry) -> bool {
+        let (ours, theirs) = match (self, other) {
+            (Registry::ZooKeeper { quorum: a, znode }, Registry::ZooKeeper { quorum: b, znode: z }) if znode == z => {
+                (a, b)
+            }
+            (Registry::Rpc(a), Registry::Rpc(b)) => (a, b),
+            _ => return false,
+        };
+        ours.iter().any(|a| theirs.iter().any(|b| a.port == b.port && a.host.eq_ignore_ascii_case(&b.host)))
+    }
+
     /// The registry that HBase's own client would use, except that this never falls back on the local host.
     pub fn from_configuration(configuration: &Configuration) -> Result<Option<Registry>> {
         let port = |key: &str, default: u16| match configuration.get(key)?.as_deref() {

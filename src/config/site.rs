@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::configuration::HBASE_SITE;
-use super::{Configuration, Registry};
+use super::{Configuration, Hosts, Identity, Registry};
 
 #[derive(Clone, Debug, Default)]
 pub struct Site {
     /// Absent if nothing names a cluster, which a job on files alone does not need.
     pub registry: Option<Registry>,
     pub configuration: Configuration,
+    /// The name for servers without Kerberos.
     pub user: String,
+    pub given: Identity,
+    pub hosts: Hosts,
 }
 
 impl Site {
@@ -26,11 +29,13 @@ impl Site {
         user: Option<&str>,
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Site> {
+        let given = Identity { user: user.map(|user| user.trim().to_owned()), ..Default::default() };
         let user = match user.map(str::to_owned).or_else(|| variable("HADOOP_USER_NAME")) {
             Some(user) if user.trim().is_empty() => return Err(usage!("the user name is empty")),
-            Some(user) => user.trim().to_owned(),
+            Some(user) => short_name(user.trim()).to_owned(),
             None => whoami::username().map_err(|error| usage!("cannot find the login name ({error}): give --user"))?,
         };
+        let site = |registry, configuration| Site { registry, configuration, user, given, hosts: Hosts::default() };
         let load = |file: Option<&Path>| {
             let mut configuration = Configuration::default();
             configuration.load_hadoop_files(file.and_then(Path::parent), variable)?;
@@ -51,20 +56,27 @@ impl Site {
         let Some(cluster) = cluster.map(str::trim) else {
             let configuration = load(installed.as_deref())?;
             let registry = installed.map_or(Ok(None), |file| named_in(&configuration, &file))?;
-            return Ok(Site { registry, configuration, user });
+            return Ok(site(registry, configuration));
         };
         if let Some(file) = site_file(cluster)? {
             let configuration = load(Some(&file))?;
             let registry = named_in(&configuration, &file)?.ok_or_else(|| {
                 usage!("{file:?} names no cluster: set hbase.zookeeper.quorum in it, or give the address itself")
             })?;
-            return Ok(Site { registry: Some(registry), configuration, user });
+            return Ok(site(Some(registry), configuration));
         }
         let registry = Registry::parse(cluster).with_context(|| format!("cannot use the address {cluster:?}"))?;
         let mut configuration = load(installed.as_deref())?;
-        // These may describe another cluster than the one that was named.
-        configuration.retain(|key| !key.starts_with("hbase.") && !key.starts_with("zookeeper."));
-        Ok(Site { registry: Some(registry), configuration, user })
+        // They may describe another cluster. If it is this one, dropping them would also drop its security.
+        if !Registry::from_configuration(&configuration).ok().flatten().is_some_and(|own| own.overlaps(&registry)) {
+            configuration.retain(|key| !key.starts_with("hbase.") && !key.starts_with("zookeeper."));
+        }
+        Ok(site(Some(registry), configuration))
+    }
+
+    /// Who to be where Kerberos is asked for.
+    pub fn identity(&self) -> Result<Identity> {
+        self.given.or_configured(&self.configuration)
     }
 
     pub fn registry(&self) -> Result<&Registry> {
@@ -75,6 +87,11 @@ impl Site {
             )
         })
     }
+}
+
+/// A principal without its host and realm, as Hadoop shortens it by default.
+fn short_name(user: &str) -> &str {
+    if user.contains('@') { user.split(['/', '@']).next().unwrap_or(user) } else { user }
 }
 
 /// The hbase-site.xml that the text leads to, unless it is an address.
@@ -175,5 +192,11 @@ mod tests {
         let settings: Vec<_> = site.configuration.with_prefix("").map(Result::unwrap).collect();
         assert_eq!(settings, [("dfs.nameservices", "hadoop".into()), ("fs.defaultFS", "hdfs://a".into())]);
         assert_eq!(site.user, "backup");
+    }
+
+    #[test]
+    fn the_environment_keeps_its_settings_for_its_own_cluster() {
+        let site = Machine::new().site(Some("b,A"), &[("HBASE_CONF_DIR", "@/a")]).unwrap();
+        assert_eq!(site.configuration.get("hbase.zookeeper.quorum").unwrap().unwrap(), "a");
     }
 }

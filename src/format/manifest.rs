@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::codec::Codec;
 use super::part::{Index, PartReader};
 use super::sealed::Sealed;
-use crate::model::{Key, KeyRange, Selection, TableName, TableSchema, Tally};
+use crate::model::{Clearance, Key, KeyRange, Selection, TableName, TableSchema, Tally};
 use crate::storage::Location;
 
 pub const MANIFEST: &str = "_manifest.json";
@@ -38,6 +38,8 @@ pub struct Manifest {
     pub cluster_id: Option<Uuid>,
     /// Of the selected families, under their new names.
     pub schema: Option<TableSchema>,
+    #[serde(flatten)]
+    pub clearance: Clearance,
     pub split_points: Vec<Key>,
     pub selection: Selection,
     pub renamed: BTreeMap<Key, Key>,

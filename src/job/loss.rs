@@ -49,7 +49,7 @@ fn may_be_dropped(family: &FamilyTally, source: &Description, fit: &Fit) -> bool
         || family.versions.min(kept.versions) > target.versions
         || family.first_expiry.is_some_and(|expiry| expiry < fit.now)
         || family.has_markers && kept.keeps_deleted && (!target.keeps_deleted || target.new_version_behavior)
-        || family.tag_types.iter().any(|&kind| fit.objection(kind).is_some())
+        || family.tag_types.iter().any(|&kind| fit.may_refuse(kind))
 }
 
 struct Verdict<'a> {

@@ -11,6 +11,7 @@ mod namespace;
 mod new_table;
 mod output_folder;
 mod plan;
+mod releases;
 mod report;
 mod run;
 mod session;

@@ -3,6 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::Policy;
+use super::releases::remove_unknown;
+use crate::cluster::Release;
 use crate::model::{FamilySchema, Key, Retention, TableName, TableSchema};
 use crate::runtime::Notes;
 use crate::source::Description;
@@ -26,18 +28,26 @@ pub struct NewTable {
 }
 
 impl NewTable {
-    pub fn design(table: &TableName, source: &Description, policy: &Policy, notes: &Notes) -> Result<NewTable> {
+    pub fn design(
+        table: &TableName,
+        source: &Description,
+        policy: &Policy,
+        release: Option<Release>,
+        notes: &Notes,
+    ) -> Result<NewTable> {
         let mut schema = match &source.schema {
             Some(schema) => schema.clone(),
             None if policy.create => schema_for(source, notes)?,
             None => bail!(
-                "table {table} does not exist, and {} has no schema to create it from, as is so with a stock export: \
+                "table {table} does not exist, and {} has no schema to create it from, as is so with a stock export \
+                 or a user who may not read it: \
                  create the table, or add --create to take families and split points from the data",
                 source.name
             ),
         };
         adapt(&mut schema, policy, notes);
         policy.settings.iter().try_for_each(|setting| setting.apply(&mut schema))?;
+        release.into_iter().for_each(|release| remove_unknown(&mut schema, release, notes));
         Ok(NewTable { schema, split_points: source.split_points.clone() })
     }
 }

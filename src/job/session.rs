@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Input, Running, Wanted};
 use crate::cluster::{self, Cluster, Patience};
-use crate::config::Site;
+use crate::config::{Hosts, Identity, Site};
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
 use crate::source::{Reading, SnapshotSource, Source, TableSource, open_files, open_hfiles};
@@ -31,8 +31,8 @@ pub struct Session {
     pub resources: Resources,
     pub patience: Patience,
     calls_per_server: usize,
-    /// By address and user.
-    clusters: Mutex<HashMap<(String, String), Arc<dyn Cluster>>>,
+    /// By address, identity and route.
+    clusters: Mutex<HashMap<(String, Identity, Hosts), Arc<dyn Cluster>>>,
 }
 
 impl Session {
@@ -49,14 +49,22 @@ impl Session {
     }
 
     pub fn cluster(&self, site: &Site) -> Result<Arc<dyn Cluster>> {
-        let (mut clusters, key) = (self.clusters.lock(), (site.registry()?.to_string(), site.user.clone()));
+        let (mut clusters, key) =
+            (self.clusters.lock(), (site.registry()?.to_string(), site.identity()?, site.hosts.clone()));
         let connect = || cluster::connect(site, self.patience.clone(), self.calls_per_server);
         let cluster = clusters.get(&key).cloned().map_or_else(connect, Ok)?;
         Ok(clusters.entry(key).or_insert(cluster).clone())
     }
 
     pub fn reading(&self, selection: Selection, allow_loss: bool, notes: &Notes) -> Reading {
-        Reading { selection, resources: self.resources.clone(), notes: notes.clone(), allow_loss, now: now_millis() }
+        Reading {
+            selection,
+            resources: self.resources.clone(),
+            notes: notes.clone(),
+            allow_loss,
+            now: now_millis(),
+            needs_families: true,
+        }
     }
 
     pub fn open(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {

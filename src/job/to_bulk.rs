@@ -11,7 +11,7 @@ use super::plan::{Piece, Unit};
 use super::to_hfiles::{files_of, route_to, verify_files};
 use super::to_table::ToTable;
 use super::{Input, Job, Session, Table};
-use crate::cluster::TableState;
+use crate::cluster::{Release, TableState};
 use crate::config::Site;
 use crate::format::hfile::Written;
 use crate::model::{KeyRange, TableSchema};
@@ -49,6 +49,9 @@ impl ToBulk {
         };
         let bulk = ToBulk { to, site: table.site.clone(), staging, is_load, consumed, loader: OnceLock::new() };
         let (cluster, table) = (&bulk.to.cluster, &table.name);
+        if cluster.release()?.is_some_and(|release| release < Release(2, 0)) {
+            bail!("hferry cannot load files into HBase 1: write by mutations, with import or copy and no --bulk");
+        }
         let state = cluster.table_state(table)?;
         if is_load && !job.policy.create || state != TableState::Absent {
             state.require_enabled(table)?;

@@ -50,6 +50,10 @@ impl ToExport {
         {
             return Err(usage!("the --base {folder} is an export of another table, {table}"));
         }
+        let is_narrower = work.source.description().clearance.is_partial && !manifest.clearance.is_partial;
+        if is_narrower && !work.job.policy.allow_loss {
+            bail!("cells of the --base {folder} that this user cannot see would count as removed: act as its maker");
+        }
         let differences = differences(&manifest.job, &work.header.job, &[INPUT, "--compress", "--base", "--verify"]);
         differences.map_or(Ok(()), |found| Err(usage!("the --base {folder} was made with another selection: {found}")))
     }
@@ -164,6 +168,7 @@ impl Destination for ToExport {
             table: source.table.clone(),
             cluster_id: source.cluster_id,
             schema: source.schema.clone(),
+            clearance: source.clearance.clone(),
             split_points: source.split_points.clone(),
             selection: work.reading.selection.clone(),
             renamed: work.job.reshape.renames.clone(),

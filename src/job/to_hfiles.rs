@@ -16,7 +16,7 @@ use crate::format::manifest::TEMPORARY;
 use crate::format::sealed::Sealed;
 use crate::model::{Counter, Key, KeyRange, LATEST_TIMESTAMP, TableSchema};
 use crate::sink::{HFileTarget, Layout, Purpose, Receipt, TableFacts, check_plaintext};
-use crate::source::{Extent, Fit, Fitted, Source};
+use crate::source::{Extent, Fit, Fitted, Labelling, Source};
 use crate::storage::Location;
 
 pub struct ToHFiles {
@@ -51,7 +51,7 @@ impl ToHFiles {
         }
         work.notes()
             .add(format!("the files follow the schema and split points of the input, since no table {name} was found"));
-        NewTable::design(name, source, &work.job.policy, &Default::default())
+        NewTable::design(name, source, &work.job.policy, None, &Default::default())
     }
 
     /// Removes what an earlier run wrote after its last checkpoint.
@@ -147,8 +147,11 @@ impl Destination for ToHFiles {
         let facts = TableFacts { schema, site: &self.table.site, resources, notes: work.notes() };
         let layout = Layout::new(self.folder.clone(), Purpose::Output, &facts)?;
         // Whether a cluster can take the cells' labels is judged when they are loaded.
-        let source =
-            Fitted::new(work.source.clone(), Fit::of(schema, true, work.reading.now), work.job.policy.allow_loss);
+        let source = Fitted::new(
+            work.source.clone(),
+            Fit::of(schema, Labelling::Kept, work.reading.now),
+            work.job.policy.allow_loss,
+        );
         let regions =
             KeyRange::between(&self.split_points).into_iter().map(|range| Extent { range, server: None, bytes: 0 });
         Ok(route_to(Arc::new(layout), Arc::new(source), regions.collect(), work))

@@ -14,7 +14,7 @@ use crate::model::{Key, KeyRange, Retention, TableName, TableSchema, TimeRange, 
 use crate::runtime::read_ahead;
 use crate::sink::{Confirmation, Confirmed, Receipt, Repair, RepairRules, Stored, TableTarget, Target};
 use crate::sort::merge;
-use crate::source::{Extent, Fit, Fitted};
+use crate::source::{Extent, Fit, Fitted, Labelling};
 
 pub struct ToTable {
     pub cluster: Arc<dyn Cluster>,
@@ -24,6 +24,8 @@ pub struct ToTable {
     pub schema: TableSchema,
     /// Whether visibility labels of unknown origin count as this cluster's, as in HFiles that were written for it.
     pub trusts_labels: bool,
+    /// Known with the schema.
+    labels: Labelling,
     /// Where to split it, if it is to be created.
     to_create: Option<Vec<Key>>,
 }
@@ -39,13 +41,13 @@ impl ToTable {
             table,
             schema: TableSchema::default(),
             trusts_labels: false,
+            labels: Labelling::Kept,
             to_create: None,
         })
     }
 
     pub fn fit(&self, work: &Work) -> Fit {
-        let same_cluster = work.source.description().cluster_id.map_or(self.trusts_labels, |id| id == self.cluster_id);
-        Fit::of(&self.schema, same_cluster, work.reading.now)
+        Fit::of(&self.schema, self.labels.clone(), work.reading.now)
     }
 
     /// Reads what the table holds of these families from a time on, as far as it bears on cells written there.
@@ -91,9 +93,14 @@ impl ToTable {
                 "{table} would be copied onto itself: name another table, or another cluster with --to-cluster"
             ));
         }
+        if work.job.policy.delete_extra && source.clearance.is_partial && !work.job.policy.allow_loss {
+            bail!("--delete-extra would delete cells that are only hidden in {}: act as a superuser", source.name);
+        }
+        let same_cluster = source.cluster_id.map_or(self.trusts_labels, |id| id == self.cluster_id);
+        self.labels = Labelling::at(&self.cluster, source, same_cluster)?;
         match self.cluster.table_state(table)? {
             TableState::Absent => {
-                let new = NewTable::design(table, source, &work.job.policy, work.notes())?;
+                let new = NewTable::design(table, source, &work.job.policy, self.cluster.release()?, work.notes())?;
                 (self.schema, self.to_create) = (new.schema, Some(new.split_points));
             }
             state => {

@@ -18,7 +18,6 @@ use super::to_export::ToExport;
 use super::to_hfiles::ToHFiles;
 use super::to_table::ToTable;
 use super::{Input, Job, Output, Planned, Report, Session, Transfer};
-use crate::cluster::Right;
 use crate::model::{Fault, Selection, Tally};
 use crate::runtime::{Notes, Resources, now_millis};
 use crate::sink::Staging;
@@ -169,7 +168,8 @@ impl<'a> Opened<'a> {
         let earlier = finished.or(earlier);
 
         let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
-        let reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
+        let mut reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
+        reading.needs_families = !matches!(transfer.output, Output::Export { .. }) || !job.reshape.renames.is_empty();
         let (snapshot, source) = match (&transfer.input, &job.consistent) {
             // A dry run takes none, and plans from the table.
             (Input::Table(table), Some(root)) if !job.running.dry_run || earlier.is_some() && needs_checkpoints => {
@@ -178,15 +178,6 @@ impl<'a> Opened<'a> {
             }
             (input, _) => (None, session.open(input, &reading)?),
         };
-        if let Input::Table(table) = &transfer.input
-            && job.running.dry_run
-        {
-            session.cluster(&table.site)?.check_right(
-                Right::Read,
-                &table.name,
-                &source.description().family_names(),
-            )?;
-        }
         let source = job.reshape.apply(source, &reading)?;
         let mut header =
             Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };

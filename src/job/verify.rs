@@ -15,7 +15,7 @@ use crate::format::namespace::NamespaceManifest;
 use crate::model::{KeyRange, Retention, Selection, Tally, TimeRange};
 use crate::runtime::{Notes, Resources, now_millis};
 use crate::sink::{Differences, Discard, Side, Stored, Target, Verifier};
-use crate::source::{self, Description, Reshape, Source};
+use crate::source::{self, Description, Fitted, Reshape, Source};
 use crate::storage::{Access, Location, Upload};
 
 #[derive(Clone, Default)]
@@ -112,7 +112,8 @@ impl Check<'_> {
         report: &mut TableReport,
     ) -> Result<Tally> {
         let (left_lens, right_lens) = self.lenses(left, right)?;
-        let (left, right) = (self.side(left, &left_lens)?, self.side(right, &right_lens)?);
+        let (mut left, right) = (self.side(left, &left_lens)?, self.side(right, &right_lens)?);
+        left.source = Fitted::relabelled_like(left.source, right.source.description());
         let (left_of, right_of) = (left.source.description(), right.source.description());
         if left_of.identity == right_of.identity
             && left_of.name == right_of.name

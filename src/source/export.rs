@@ -74,12 +74,16 @@ impl ExportSource {
             table: manifest.table.clone(),
             cluster_id: manifest.cluster_id,
             schema: manifest.schema.clone(),
+            clearance: manifest.clearance.clone(),
             split_points: manifest.split_points.clone(),
             extents: manifest.parts.iter().map(extent).collect(),
             families: manifest.tally.families.clone(),
             expected: Some(manifest.tally.clone()),
             made_with: Some((manifest.selection.clone(), manifest.renamed.clone())),
         };
+        for unread in &manifest.clearance.unread {
+            reading.notes.add(format!("when {} was made, {}", description.name, unread.replace(char::is_control, "?")));
+        }
         description.narrow(&reading.selection)?;
         Ok(ExportSource { chain, description, reading: reading.clone() })
     }

@@ -6,39 +6,67 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Description, Source};
-use crate::model::{Batches, Cell, Key, KeyRange, Retention, TableSchema, Tag, filter_cells, trim};
+use crate::cluster::{self, Cluster};
+use crate::model::{Batches, Cell, Key, KeyRange, Renumbering, Retention, TableSchema, Tag, filter_cells, trim};
 
 /// What matters of the table that cells are written to.
 #[derive(Clone)]
 pub struct Fit {
     pub families: BTreeMap<Key, Retention>,
-    /// Whether it is on the cluster that the cells came from.
-    pub same_cluster: bool,
+    pub labels: Labelling,
     pub now: i64,
 }
 
 impl Fit {
-    pub fn of(schema: &TableSchema, same_cluster: bool, now: i64) -> Fit {
+    pub fn of(schema: &TableSchema, labels: Labelling, now: i64) -> Fit {
         let families = schema.families.iter().map(|(name, family)| (name.clone(), family.retention())).collect();
-        Fit { families, same_cluster, now }
+        Fit { families, labels, now }
     }
 
-    /// Why a tag of this type cannot be written, if it cannot.
-    pub fn objection(&self, tag_type: u8) -> Option<&'static str> {
-        match tag_type {
-            Tag::VISIBILITY if !self.same_cluster => {
-                Some("has visibility labels, whose numbers may stand for other labels on this cluster")
-            }
-            Tag::MOB_REFERENCE => Some("is a reference to a MOB file of the source table, and not the value"),
-            _ => None,
+    /// Whether a tag of this type may be one that cannot be written.
+    pub fn may_refuse(&self, tag_type: u8) -> bool {
+        match (tag_type, &self.labels) {
+            (Tag::VISIBILITY, Labelling::Kept) => false,
+            (Tag::VISIBILITY, Labelling::Renumbered(renumbering)) => !renumbering.is_complete(),
+            _ => matches!(tag_type, Tag::VISIBILITY | Tag::MOB_REFERENCE),
         }
     }
 
     pub fn check_tags(&self, cell: Cell) -> Result<()> {
-        match cell.tags().find_map(|tag| self.objection(tag.kind)) {
-            Some(objection) => bail!("the cell at {} {objection}; --drop-tags writes it without tags", cell.key()),
-            None => Ok(()),
+        let objection = match (cell.tags().find(|tag| self.may_refuse(tag.kind)).map(|tag| tag.kind), &self.labels) {
+            (None, _) => return Ok(()),
+            (Some(Tag::VISIBILITY), Labelling::Renumbered(renumbering)) => return renumbering.tags_of(cell).map(drop),
+            (Some(Tag::VISIBILITY), Labelling::Refused(reason)) => &format!("has visibility labels, {reason}"),
+            _ => "is a reference to a MOB file of the source table, and not the value",
+        };
+        bail!("the cell at {} {objection}; --drop-tags writes it without tags", cell.key())
+    }
+}
+
+/// What becomes of visibility labels in another table.
+#[derive(Clone)]
+pub enum Labelling {
+    Kept,
+    Renumbered(Arc<Renumbering>),
+    Refused(&'static str),
+}
+
+impl Labelling {
+    /// `same_cluster` says that the cells came from this one.
+    pub fn at(cluster: &Arc<dyn Cluster>, source: &Description, same_cluster: bool) -> Result<Labelling> {
+        let Some(from) = &source.clearance.labels else {
+            let reason = "whose numbers may stand for other labels on this cluster: only an export or copy of a live \
+                          table by a user who can list the labels carries their names";
+            return Ok(if same_cluster { Labelling::Kept } else { Labelling::Refused(reason) });
+        };
+        if !cluster.guards()?.labels {
+            return Ok(Labelling::Refused("which this cluster does not enforce, so every reader would see it"));
         }
+        Ok(match cluster::labels(cluster)? {
+            Some(to) => Labelling::Renumbered(Arc::new(Renumbering::new(from, &to))),
+            None if same_cluster => Labelling::Kept,
+            None => Labelling::Refused("and this user cannot list the target's: act as a superuser"),
+        })
     }
 }
 
@@ -52,6 +80,14 @@ pub struct Fitted {
 }
 
 impl Fitted {
+    /// With its visibility labels numbered as in another source, if both know theirs.
+    pub fn relabelled_like(inner: Arc<dyn Source>, other: &Description) -> Arc<dyn Source> {
+        let both = inner.description().clearance.labels.as_ref().zip(other.clearance.labels.as_ref());
+        let Some((from, to)) = both.filter(|(from, to)| from != to) else { return inner };
+        let labels = Labelling::Renumbered(Arc::new(Renumbering::new(from, to)));
+        Arc::new(Fitted::new(inner, Fit::of(&TableSchema::default(), labels, 0), false))
+    }
+
     pub fn new(inner: Arc<dyn Source>, fit: Fit, allow_loss: bool) -> Fitted {
         let mut description = inner.description().clone();
         let families = || description.families.iter();
@@ -61,7 +97,8 @@ impl Fitted {
             (retention.keeps_deleted || retention.new_version_behavior)
                 && families().any(|family| family.name == *name && family.has_markers)
         });
-        description.expected.take_if(|_| drops_families || !trimmed.is_empty());
+        let is_renumbered = matches!(&fit.labels, Labelling::Renumbered(labels) if !labels.changes_nothing());
+        description.expected.take_if(|_| drops_families || is_renumbered || !trimmed.is_empty());
         Fitted { inner, fit, description, drops_families, trimmed }
     }
 }
@@ -85,6 +122,9 @@ impl Source for Fitted {
                 batch.iter().try_for_each(|cell| fit.check_tags(cell))?;
                 Ok(batch)
             }));
+        }
+        if let Labelling::Renumbered(renumbering) = self.fit.labels.clone() {
+            cells = Box::new(cells.map(move |batch| renumbering.apply(batch?)));
         }
         trim(cells, self.trimmed.clone(), self.fit.now)
     }

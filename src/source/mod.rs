@@ -4,6 +4,7 @@ mod export;
 mod files;
 mod fitted;
 mod glob;
+mod guarded;
 mod hfiles;
 mod joined;
 mod reshaped;
@@ -20,7 +21,7 @@ pub use self::glob::find_input;
 use anyhow::Result;
 pub use export::{Export, ExportSource};
 pub use files::{manifest_of, open_files};
-pub use fitted::{Fit, Fitted};
+pub use fitted::{Fit, Fitted, Labelling};
 pub use hfiles::open_hfiles;
 pub use joined::open_joined;
 pub use reshaped::Reshape;
@@ -29,7 +30,9 @@ pub use table::{TableSource, table_identity};
 use uuid::Uuid;
 
 use crate::config::Address;
-use crate::model::{Batches, FamilyTally, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally};
+use crate::model::{
+    Batches, Clearance, FamilyTally, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally,
+};
 use crate::runtime::{Notes, Resources};
 
 pub trait Source: Send + Sync {
@@ -52,6 +55,8 @@ pub struct Reading {
     pub allow_loss: bool,
     /// The moment against which TTLs are judged.
     pub now: i64,
+    /// Whether the families must be known beforehand, even if that takes a pass over a table without a readable schema.
+    pub needs_families: bool,
 }
 
 /// What is known of a source before it is read.
@@ -65,6 +70,7 @@ pub struct Description {
     pub table: Option<TableName>,
     pub cluster_id: Option<Uuid>,
     pub schema: Option<TableSchema>,
+    pub clearance: Clearance,
     pub split_points: Vec<Key>,
     /// They chain through all keys that may have cells.
     pub extents: Vec<Extent>,

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::guarded::Guarded;
 use super::sorted::SortedSource;
 use super::views::{Views, describe_families};
 use super::{Description, Extent, Reading, Source, middle_of};
-use crate::cluster::{self, Cluster, Scan, TableState};
-use crate::model::{Batches, Key, KeyRange, TableName};
+use crate::cluster::{self, Cluster, Scan};
+use crate::model::{
+    Batches, Counter, FamilySchema, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally,
+};
 use crate::sort::Sorter;
 
 pub struct TableSource {
@@ -21,14 +24,31 @@ pub struct TableSource {
 
 impl TableSource {
     pub fn open(cluster: Arc<dyn Cluster>, table: &TableName, reading: &Reading) -> Result<Arc<dyn Source>> {
-        let description = describe(&*cluster, table, reading)?;
+        let description = describe(&cluster, table, reading)?;
         let (views, table, reading) = (Views::new(&description, reading)?, table.clone(), reading.clone());
-        let source = TableSource { cluster, table, reading, description, views };
+        let mut source = TableSource { cluster, table, reading, description, views };
+        if source.description.schema.is_none() && source.reading.needs_families {
+            source.description.families = source.survey()?.families;
+        }
         if source.table.is_meta() { source.sort_meta() } else { Ok(Arc::new(source)) }
     }
 
     fn scan(&self, scan: Scan) -> Batches {
         cluster::scan(self.cluster.clone(), self.table.clone(), scan)
+    }
+
+    fn survey(&self) -> Result<Tally> {
+        let Reading { resources, selection, .. } = &self.reading;
+        resources.progress.begin("surveying", self.description.extents.iter().map(|extent| extent.bytes).sum());
+        let tallies = resources.each(&self.description.extents, |extent| {
+            let mut counter = Counter::default();
+            for batch in extent.range.intersect(&selection.range).iter().flat_map(|range| self.open(range)) {
+                counter.count(&batch?);
+            }
+            resources.progress.advance(0, extent.bytes);
+            Ok(counter.finish())
+        })?;
+        Ok(Tally::sum(&tallies))
     }
 
     /// hbase:meta orders its rows by their parts, not by their bytes, so it is read whole and sorted.
@@ -60,22 +80,22 @@ pub fn table_identity(table: &TableName, cluster_id: uuid::Uuid) -> String {
     format!("table {table} of cluster {cluster_id}")
 }
 
-fn describe(cluster: &dyn Cluster, table: &TableName, reading: &Reading) -> Result<Description> {
+fn describe(cluster: &Arc<dyn Cluster>, table: &TableName, reading: &Reading) -> Result<Description> {
     let cluster_id = cluster.id()?;
     cluster.table_state(table)?.require_enabled(table)?;
-    let mut schema = cluster.schema(table)?;
+    let Guarded { mut schema, has_labels, clearance } = Guarded::ask(cluster, table, reading)?;
     let regions = cluster.regions(table)?;
-    let has_labels = cluster.table_state(&TableName::new("hbase", "labels")?)? == TableState::Enabled;
 
     let selection = &reading.selection;
-    let families = describe_families(&mut schema, selection, has_labels);
+    let families = describe_families(schema.as_mut().unwrap_or(&mut stand_in(selection)), selection, has_labels);
     let mut description = Description {
         name: table.to_string(),
         identity: table_identity(table, cluster_id),
         is_live: true,
         table: Some(table.clone()),
         cluster_id: Some(cluster_id),
-        schema: Some(schema),
+        schema,
+        clearance,
         split_points: regions.iter().skip(1).map(|region| region.range.start.clone()).collect(),
         extents: regions.into_iter().map(Extent::from).collect(),
         families,
@@ -84,6 +104,14 @@ fn describe(cluster: &dyn Cluster, table: &TableName, reading: &Reading) -> Resu
     };
     description.narrow(selection)?;
     Ok(description)
+}
+
+/// For a schema that cannot be read: the selected families, or else one without a name, with any number of versions.
+fn stand_in(selection: &Selection) -> TableSchema {
+    let mut family = FamilySchema::default();
+    family.settings.set("VERSIONS", &Retention::ALL_VERSIONS.to_string());
+    let names = selection.families.iter().cloned().chain(selection.families.is_empty().then(Key::default));
+    TableSchema { families: names.map(|name| (name, family.clone())).collect(), ..Default::default() }
 }
 
 impl From<cluster::Region> for Extent {

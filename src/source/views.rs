@@ -56,6 +56,8 @@ impl Views {
         if families.is_empty() {
             return Box::new(std::iter::empty());
         }
+        // The empty name stands for all families of a table whose schema is unknown.
+        let families = families.into_iter().filter(|name| !name.is_empty()).collect();
         let selection = &self.reading.selection;
         // In a raw scan a deleted version would use up the limit, and take a live one with it.
         let versions = if view == View::Visible { selection.versions } else { Retention::ALL_VERSIONS };

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::{Arc, Once, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hdfs_native::client::FileStatus;
@@ -11,14 +12,18 @@ use hdfs_native::{Client, HdfsError, WriteOptions};
 use parking_lot::Mutex;
 
 use super::name_nodes::{NameNodes, summary};
-use super::{Access, Entry, ReadAt, Storage, Upload};
+use super::{Access, DelegationToken, Entry, ReadAt, Storage, Upload};
 use crate::runtime::block_on;
 
 const CHUNK: usize = 256 << 10;
+/// Far less than the day for which a delegation token lasts by default.
+const TOKEN_USE: Duration = Duration::from_secs(600);
 
 pub struct Hdfs {
     name_nodes: NameNodes,
     client: OnceLock<Result<Client, String>>,
+    /// With the time at which it was issued.
+    token: Mutex<Option<(Instant, Option<DelegationToken>)>>,
 }
 
 impl Hdfs {
@@ -29,7 +34,7 @@ impl Hdfs {
         in_use.retain(|hdfs| hdfs.strong_count() > 0);
         let found = in_use.iter().filter_map(Weak::upgrade).find(|hdfs| hdfs.name_nodes == name_nodes);
         found.unwrap_or_else(|| {
-            let hdfs = Arc::new(Hdfs { name_nodes, client: OnceLock::new() });
+            let hdfs = Arc::new(Hdfs { name_nodes, client: OnceLock::new(), token: Mutex::default() });
             in_use.push(Arc::downgrade(&hdfs));
             hdfs
         })
@@ -68,6 +73,16 @@ impl Storage for Hdfs {
 
     fn name_nodes(&self) -> Option<&NameNodes> {
         Some(&self.name_nodes)
+    }
+
+    fn delegation_token(&self) -> io::Result<Option<DelegationToken>> {
+        let mut held = self.token.lock();
+        held.take_if(|(issued, _)| issued.elapsed() > TOKEN_USE);
+        if held.is_none() && self.name_nodes.identity.is_some() {
+            // Without a renewer, nobody can extend its life.
+            *held = Some((Instant::now(), self.call(async |client| client.get_delegation_tokens("").await)?.pop()));
+        }
+        Ok(held.as_ref().and_then(|(_, token)| token.clone()))
     }
 
     fn stat(&self, path: &str) -> io::Result<Option<Entry>> {

@@ -119,6 +119,11 @@ impl Location {
         Ok(FileReader::new(file, self.clone()))
     }
 
+    /// Lets a server act as this user here. Only HDFS with Kerberos has one.
+    pub fn delegation_token(&self) -> Result<Option<super::DelegationToken>> {
+        self.storage.delegation_token().with_context(|| format!("cannot get a delegation token for {self}"))
+    }
+
     pub fn open_if_present(&self) -> Result<Option<FileReader>> {
         let file = super::if_present(self.storage.open(&self.path)).with_context(|| format!("cannot open {self}"))?;
         Ok(file.map(|file| FileReader::new(file, self.clone())))

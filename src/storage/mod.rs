@@ -12,6 +12,7 @@ mod uncached;
 use std::io::{self, ErrorKind, Write};
 
 use bytes::Bytes;
+pub use hdfs_native::Token as DelegationToken;
 pub(crate) use local::read_exactly;
 pub use location::Location;
 pub use objects::{Allowance, is_secret};
@@ -57,6 +58,9 @@ trait Storage: Send + Sync {
     fn prefix(&self) -> &str;
     fn name_nodes(&self) -> Option<&name_nodes::NameNodes> {
         None
+    }
+    fn delegation_token(&self) -> io::Result<Option<DelegationToken>> {
+        Ok(None)
     }
     fn stat(&self, path: &str) -> io::Result<Option<Entry>>;
     fn list(&self, path: &str) -> io::Result<Vec<Entry>>;

@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 
-use crate::config::{Address, Site};
+use crate::config::{Address, HADOOP_AUTHENTICATION, Identity, Site};
 use crate::runtime::block_on;
+use crate::security::Login;
 
 const NAME_NODE_PORT: u16 = 8020;
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
@@ -19,6 +20,8 @@ pub struct NameNodes {
     /// Such as `hdfs://host:8020` or `hdfs://service`.
     pub uri: String,
     user: String,
+    /// With Kerberos.
+    pub identity: Option<Identity>,
     addresses: Vec<Address>,
     settings: BTreeMap<String, String>,
     /// Written without a port, but no name service that the configuration knows.
@@ -35,10 +38,12 @@ impl NameNodes {
         }
         let named = Address::with_default_port(authority, NAME_NODE_PORT)?;
         let (service, user) = (&named.host, site.user.clone());
+        let is_secured = site.configuration.asks_for_kerberos(HADOOP_AUTHENTICATION)?;
+        let identity = is_secured.then(|| site.identity()).transpose()?;
         let key = format!("dfs.ha.namenodes.{service}");
         let Some(ids) = settings.get(&key).filter(|_| named.port == NAME_NODE_PORT).cloned() else {
             let (uri, is_bare_host) = (format!("hdfs://{named}"), !authority.contains(':'));
-            return Ok(NameNodes { uri, user, addresses: vec![named], settings, is_bare_host });
+            return Ok(NameNodes { uri, user, identity, addresses: vec![named], settings, is_bare_host });
         };
         // The client does not trim names, nor add a default port.
         let ids: Vec<_> = ids.split(',').map(str::trim).filter(|id| !id.is_empty()).collect();
@@ -51,7 +56,7 @@ impl NameNodes {
             *text = address.to_string();
             addresses.push(address);
         }
-        Ok(NameNodes { uri: format!("hdfs://{service}"), user, addresses, settings, is_bare_host: false })
+        Ok(NameNodes { uri: format!("hdfs://{service}"), user, identity, addresses, settings, is_bare_host: false })
     }
 
     /// Whether both have a name node in common, under whatever names.
@@ -72,9 +77,15 @@ impl NameNodes {
             ("dfs.client.failover.sleep.max.millis", "500".to_owned()),
             ("ipc.client.connect.timeout", "3000".to_owned()),
         ];
-        let probe = async { self.client(&impatient)?.get_file_info("/").await.and_then(|_| self.client(&[])) };
+        let builder = self.builder().map_err(|cause| format!("cannot log in to {}: {cause}", self.uri))?;
+        let client = |overrides| self.client(builder(), overrides);
+        let probe = async { client(&impatient)?.get_file_info("/").await.and_then(|_| client(&[])) };
         let cause = match block_on(async { tokio::time::timeout(FIRST_ANSWER, probe).await }) {
             Ok(Ok(client)) => return Ok(client),
+            Ok(Err(error @ (HdfsError::SASLError(_) | HdfsError::GSSAPIError(..) | HdfsError::NoSASLMechanism))) => {
+                let remedy = "check its principal and protection in core-site.xml and hdfs-site.xml";
+                return Err(format!("cannot log in to {}: {}; {remedy}", self.uri, summary(&error)));
+            }
             Ok(Err(error)) => summary(&error),
             Err(_) => format!("no answer in {} s", FIRST_ANSWER.as_secs()),
         };
@@ -86,18 +97,30 @@ impl NameNodes {
         Err(format!("cannot reach HDFS at {addresses}: {cause}; {advice}"))
     }
 
+    /// With Kerberos the ticket names the user, and a second name would ask to impersonate someone.
+    fn builder(&self) -> std::io::Result<impl Fn() -> ClientBuilder> {
+        let login = self.identity.as_ref().map(Login::shared);
+        let principal = login.as_ref().map(Login::principal).transpose()?;
+        Ok(move || {
+            let Some((login, principal)) = login.as_ref().zip(principal.as_ref()) else {
+                return ClientBuilder::new().with_user(&self.user);
+            };
+            let builder = ClientBuilder::new().with_kerberos_principal(principal);
+            let builder = login.keytab.iter().fold(builder, ClientBuilder::with_kerberos_keytab);
+            login.cache.iter().fold(builder, ClientBuilder::with_kerberos_cache)
+        })
+    }
+
     /// Called within the runtime, whose handle the client keeps.
-    fn client(&self, overrides: &[(&str, String)]) -> hdfs_native::Result<Client> {
+    fn client(&self, builder: ClientBuilder, overrides: &[(&str, String)]) -> hdfs_native::Result<Client> {
         let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value));
-        let builder = ClientBuilder::new()
+        builder
             .with_url(&self.uri)
             // Without a folder, it would add the environment's files, which may describe another cluster.
             .with_config_dir("/dev/null")
             .with_config(settings.chain(overrides.iter().map(|(key, value)| (*key, value))))
-            .with_io_runtime(tokio::runtime::Handle::current());
-        // With Kerberos the ticket names the user, and a second name would ask to impersonate someone.
-        let is_simple = self.settings.get("hadoop.security.authentication").is_none_or(|method| method == "simple");
-        if is_simple { builder.with_user(&self.user) } else { builder }.build()
+            .with_io_runtime(tokio::runtime::Handle::current())
+            .build()
     }
 }
 

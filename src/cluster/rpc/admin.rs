@@ -41,14 +41,25 @@ impl Client {
     pub(super) fn ask_table_state(&self, table: &TableName) -> Result<TableState> {
         const ENABLED: i32 = 0;
         const ENABLING: i32 = 3;
-        let request = proto::TableRequest { table: table.into() };
-        match self.ask_master::<proto::TableStateResponse>("GetTableState", &request).map(|reply| reply.state.state) {
-            Ok(ENABLED) => Ok(TableState::Enabled),
-            Ok(ENABLING) => Err(Setback::error(SetbackKind::Again, format!("table {table} is being enabled"))),
-            Ok(_) => Ok(TableState::Disabled),
-            Err(error) if Exception::is(&error, "TableNotFound") => Ok(TableState::Absent),
-            Err(error) => Err(error),
+        match self.stored_table_state(table)?.map(|stored| stored.state) {
+            None => Ok(TableState::Absent),
+            Some(ENABLED) => Ok(TableState::Enabled),
+            Some(ENABLING) => Err(Setback::error(SetbackKind::Again, format!("table {table} is being enabled"))),
+            Some(_) => Ok(TableState::Disabled),
         }
+    }
+
+    fn stored_table_state(&self, table: &TableName) -> Result<Option<proto::TableState>> {
+        if self.is_hbase_1.get().is_none() {
+            let request = proto::TableRequest { table: table.into() };
+            match self.ask_master::<proto::TableStateResponse>("GetTableState", &request) {
+                Err(error) if Exception::is(&error, "TableNotFound") => return Ok(None),
+                Err(error) if Exception::is_unsupported(&error) => self.is_hbase_1.get_or_init(|| ()),
+                reply => return Ok(Some(reply?.state)),
+            };
+        }
+        let exists = table.is_meta() || self.has_regions(table)?;
+        exists.then(|| Ok(self.finder.table_state(table)?.unwrap_or_default())).transpose()
     }
 
     pub(super) fn read_schema(&self, table: &TableName) -> Result<TableSchema> {

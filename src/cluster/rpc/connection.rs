@@ -1,31 +1,23 @@
 //! One socket to one service, carrying one call at a time.
 //!
 //! ```text
-//! once:   "HBas" | version 0 | authentication | u32 length | ConnectionHeader
-//! a call: u32 length | delimited header | delimited message | cell block
+//! u32 length | delimited header | delimited message | cell block
 //! ```
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::net::TcpStream;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use prost::Message;
 
 use super::proto;
-use crate::config::Address;
 use crate::model::MAX_CELL_BYTES;
-use crate::runtime::block_on;
+use crate::security::{Stream, Tls, read_claimed};
 
-const PREAMBLE: &[u8] = b"HBas\x00\x50";
-const CODEC_WITH_TAGS: &str = "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server drops a late call without a word, so we stop waiting a little after it has.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(1);
 /// A reply ends with the cell that takes it past the size asked for.
 const MAX_REPLY_BYTES: usize = MAX_CELL_BYTES + (64 << 20);
-/// The most that is allocated on a length's word alone.
-const TRUSTED_BYTES: usize = 16 << 20;
 /// The call id of an error that concerns the whole connection.
 const NO_CALL: u32 = u32::MAX;
 
@@ -52,46 +44,47 @@ pub struct Reply {
 }
 
 pub struct Connection {
-    socket: TcpStream,
+    stream: Box<dyn Stream>,
     last_call: u32,
+    /// It has no TLS, and nothing has shown yet that the server does without.
+    may_lack_tls: bool,
 }
 
 impl Connection {
-    pub fn open(server: &Address, service: Service, user: &str) -> io::Result<Connection> {
-        // Unlike the standard library's, this timeout covers the name lookup too.
-        let connect = tokio::net::TcpStream::connect((server.host.as_str(), server.port));
-        let mut socket = block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, connect).await })??.into_std()?;
-        socket.set_nonblocking(false)?;
-        socket.set_nodelay(true)?;
-        // Servers give their more exact exceptions only to clients that claim a recent version.
-        let version = proto::VersionInfo { version: "2.6.0".into(), major: 2, minor: 6, ..Default::default() };
-        let header = proto::ConnectionHeader {
-            user: proto::UserInformation { effective_user: user.into() },
-            service: format!("{service:?}Service"),
-            codec: CODEC_WITH_TAGS.into(),
-            version,
-        };
-        let header = header.encode_to_vec();
-        socket.write_all(&[PREAMBLE, &(header.len() as u32).to_be_bytes(), &header].concat())?;
-        Ok(Connection { socket, last_call: 0 })
+    pub fn new(stream: Box<dyn Stream>, may_lack_tls: bool) -> Connection {
+        Connection { stream, last_call: 0, may_lack_tls }
     }
 
     /// After an I/O error the connection must not be used again.
     pub fn call(&mut self, call: &Call) -> io::Result<Result<Reply, proto::ExceptionResponse>> {
         self.last_call = self.last_call % (i32::MAX as u32) + 1;
-        self.socket.set_read_timeout(Some(call.timeout + TIMEOUT_MARGIN))?;
-        self.socket.set_write_timeout(Some(call.timeout))?;
+        self.stream.socket().set_read_timeout(Some(call.timeout + TIMEOUT_MARGIN))?;
+        self.stream.socket().set_write_timeout(Some(call.timeout))?;
         let outcome = match self.send(call) {
             Ok(()) => self.receive(),
             // A server that refuses a request says why and hangs up, without reading the rest.
-            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => self.receive(),
+            Err(error) if Connection::is_hang_up(&error) => self.receive(),
             Err(error) => Err(error),
         };
-        outcome.map_err(|error| match error.kind() {
-            ErrorKind::WouldBlock => io::Error::other(format!("no reply in {} s", call.timeout.as_secs())),
-            ErrorKind::UnexpectedEof => io::Error::other("the connection was closed"),
+        let may_lack_tls = std::mem::take(&mut self.may_lack_tls);
+        outcome.map_err(|error| Connection::explain(error, call.timeout, may_lack_tls))
+    }
+
+    pub fn is_hang_up(error: &io::Error) -> bool {
+        matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+    }
+
+    pub fn explain(error: io::Error, timeout: Duration, may_lack_tls: bool) -> io::Error {
+        let hint = format!(" (a server that takes only TLS does that: its configuration sets {})", Tls::ENABLED);
+        let hint = if may_lack_tls { &hint } else { "" };
+        match error.kind() {
+            ErrorKind::WouldBlock => io::Error::other(format!("no reply in {} s", timeout.as_secs())),
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+                io::Error::other(format!("the connection was closed{hint}"))
+            }
+            ErrorKind::InvalidData => io::Error::other(format!("{error}{hint}")),
             _ => error,
-        })
+        }
     }
 
     fn send(&mut self, call: &Call) -> io::Result<()> {
@@ -107,16 +100,16 @@ impl Connection {
         let length = ((head.len() + call.request.len() + call.cells.len()) as u32).to_be_bytes();
         let mut unsent = &mut [&length, &head[..], call.request, call.cells].map(IoSlice::new)[..];
         while !unsent.is_empty() {
-            match self.socket.write_vectored(unsent) {
+            match self.stream.write_vectored(unsent) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 sent => IoSlice::advance_slices(&mut unsent, sent?),
             }
         }
-        Ok(())
+        self.stream.flush()
     }
 
     fn receive(&mut self) -> io::Result<Result<Reply, proto::ExceptionResponse>> {
-        read_reply(&mut self.socket, self.last_call)
+        read_reply(&mut self.stream, self.last_call)
     }
 }
 
@@ -128,11 +121,7 @@ fn read_reply(input: &mut impl Read, call_id: u32) -> io::Result<Result<Reply, p
     if length > MAX_REPLY_BYTES {
         return Err(garbled(&format!("it claims {length} bytes")));
     }
-    let mut frame = Vec::with_capacity(length.min(TRUSTED_BYTES));
-    if input.take(length as u64).read_to_end(&mut frame)? < length {
-        return Err(ErrorKind::UnexpectedEof.into());
-    }
-    let mut frame = Bytes::from(frame);
+    let mut frame = Bytes::from(read_claimed(input, length)?);
     let header = proto::ResponseHeader::decode_length_delimited(&mut frame).map_err(|_| garbled("bad header"))?;
     match header.exception {
         Some(exception) if header.call_id.is_none_or(|id| id == call_id || id == NO_CALL) => return Ok(Err(exception)),

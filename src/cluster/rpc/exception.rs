@@ -7,6 +7,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::proto;
+use crate::cluster::Denied;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::config::Address;
 use crate::model::Escaped;
@@ -45,6 +46,11 @@ impl Exception {
         error.downcast_ref::<Exception>().is_some_and(|exception| exception.class == class)
     }
 
+    /// Whether the server is too old for the call, or lacks the coprocessor that answers it.
+    pub fn is_unsupported(error: &anyhow::Error) -> bool {
+        error.downcast_ref::<Exception>().is_some_and(|found| found.text.contains("UnsupportedOperationException"))
+    }
+
     /// `None` means that trying again is of no use. The class comes before the flags: some flagged ones do pass.
     pub fn setback(&self) -> Option<SetbackKind> {
         let busy = |millis| Some(SetbackKind::Busy { at_least: Duration::from_millis(millis) });
@@ -69,9 +75,14 @@ impl Exception {
         }
     }
 
+    fn wants_kerberos(&self) -> bool {
+        self.text.starts_with("Authentication is required")
+    }
+
     pub fn into_error(self) -> anyhow::Error {
         match self.setback() {
             Some(kind) => Setback::error(kind, self.to_string()),
+            None if self.class == "AccessDenied" && !self.wants_kerberos() => anyhow::Error::new(Denied).context(self),
             None => self.into(),
         }
     }
@@ -81,7 +92,10 @@ impl fmt::Display for Exception {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} answered {}Exception: {}", self.server, self.class, self.text)?;
         match &*self.class {
-            "AccessDenied" => write!(f, "; have the right granted, or name another user with --user"),
+            "AccessDenied" if self.wants_kerberos() => {
+                write!(f, "; it uses Kerberos, so name the cluster by its configuration folder")
+            }
+            "AccessDenied" => write!(f, "; act as another user with --user, or have the right granted"),
             _ => Ok(()),
         }
     }

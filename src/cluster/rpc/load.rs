@@ -72,6 +72,12 @@ impl Client {
             region: proto::RegionSpecifier::named(&region.name),
             files: load.files.iter().map(path).collect(),
             assign_sequence_id: true,
+            delegation: load.delegation.as_ref().map(|token| proto::DelegationToken {
+                identifier: token.identifier().into(),
+                password: token.password().into(),
+                kind: token.kind().into(),
+                service: token.service().into(),
+            }),
             token: load.token.clone(),
             copy: load.copy,
         };

@@ -116,9 +116,8 @@ impl Client {
             let server = Some(self.locate(table, &[])?.server.clone());
             return Ok(vec![Region { range: KeyRange::all(), server, bytes: 0 }]);
         }
-        let (start, stop) = (format!("{table},,").into(), format!("{table} ,,").into());
         let mut named = Vec::new();
-        self.read_meta(proto::Scan { start, stop, ..Default::default() }, REGIONS_PER_REPLY, |row| {
+        self.read_meta(rows_of(table), REGIONS_PER_REPLY, |row| {
             let region = row.region(table);
             if let Some(Region { range, server: Some(server), .. }) = region.clone() {
                 self.locations.remember(table, Located { name: row.name.clone(), range, server });
@@ -151,6 +150,15 @@ impl Client {
         Ok(tables.into_iter().filter(|table| table.namespace() == namespace).collect())
     }
 
+    pub(super) fn has_regions(&self, table: &TableName) -> Result<bool> {
+        let mut found = false;
+        self.read_meta(rows_of(table), 1, |row| {
+            found = row.region(table).is_some();
+            !found
+        })?;
+        Ok(found)
+    }
+
     /// Asks all servers at once, which also shows that they can be reached. Sizes are for administrators only.
     fn region_sizes(&self, table: &TableName, servers: HashSet<Address>) -> Result<HashMap<Key, u64>> {
         let ask = |server| {
@@ -160,7 +168,11 @@ impl Client {
         let mut sizes = HashMap::new();
         for reply in servers.into_iter().map(ask).collect::<Vec<_>>() {
             let loads = match reply.join() {
-                Err(error) if Setback::kind_of(&error) == Some(SetbackKind::Unreachable) => return Err(error),
+                Err(error)
+                    if matches!(Setback::kind_of(&error), Some(SetbackKind::Unreachable | SetbackKind::Refused)) =>
+                {
+                    return Err(error);
+                }
                 reply => reply.unwrap_or_default().loads,
             };
             let bytes = |load: &proto::RegionLoad| (u64::from(load.stored_mib) + u64::from(load.memstore_mib)) << 20;
@@ -183,6 +195,10 @@ impl Client {
             }
         }
     }
+}
+
+fn rows_of(table: &TableName) -> proto::Scan {
+    proto::Scan { start: format!("{table},,").into(), stop: format!("{table} ,,").into(), ..Default::default() }
 }
 
 fn meta_rows(cells: &Batch) -> Vec<MetaRow> {

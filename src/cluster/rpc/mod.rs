@@ -2,8 +2,10 @@
 
 mod admin;
 mod connection;
+mod dial;
 mod exception;
 mod flush;
+mod guards;
 mod load;
 mod meta;
 mod multi;
@@ -14,14 +16,16 @@ mod rights;
 mod scan;
 mod snapshot;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::{Cluster, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, TableState, WriteOptions};
+use super::{
+    Cluster, Guards, Load, NamespaceState, Patience, Region, RegionScan, Release, Right, Scan, TableState, WriteOptions,
+};
 use crate::config::{Address, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema};
 
@@ -34,6 +38,8 @@ pub struct Client {
     master: Mutex<Option<Address>>,
     locations: meta::Locations,
     patience: Patience,
+    /// Set once the master has shown it.
+    is_hbase_1: OnceLock<()>,
 }
 
 impl Client {
@@ -41,11 +47,12 @@ impl Client {
         let timeout = site.configuration.get("hbase.rpc.timeout")?.and_then(|millis| millis.parse().ok());
         let timeout = timeout.filter(|&millis| millis > 0).map_or(CALL_TIMEOUT, Duration::from_millis);
         Ok(Client {
-            pool: Arc::new(pool::Pool::new(site.user.clone(), calls_per_server, timeout)),
-            finder: registry::Finder::new(site.registry()?.clone()),
+            pool: Arc::new(pool::Pool::new(dial::Dialer::new(site)?, calls_per_server, timeout)),
+            finder: registry::Finder::new(site.registry()?.clone(), site.hosts.clone()),
             master: Mutex::default(),
             locations: meta::Locations::default(),
             patience,
+            is_hbase_1: OnceLock::new(),
         })
     }
 }
@@ -57,6 +64,18 @@ impl Cluster for Client {
 
     fn id(&self) -> Result<Uuid> {
         self.patience.retry(|| self.finder.cluster_id(&self.pool))
+    }
+
+    fn release(&self) -> Result<Option<Release>> {
+        self.ask_release()
+    }
+
+    fn guards(&self) -> Result<Guards> {
+        self.ask_guards()
+    }
+
+    fn may_read(&self, table: &TableName, families: &[Key]) -> Result<Option<bool>> {
+        self.has_right(Right::Read, table, families)
     }
 
     fn table_state(&self, table: &TableName) -> Result<TableState> {

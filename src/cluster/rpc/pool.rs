@@ -10,15 +10,17 @@ use parking_lot::{Condvar, Mutex};
 use prost::Message;
 
 use super::connection::{Call, Connection, Reply, Service};
+use super::dial::Dialer;
 use super::exception::Exception;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::config::Address;
+use crate::security::Refusal;
 
 /// How many calls in a row must succeed before a server that was busy gets one more at a time.
 const RECOVERY_CALLS: usize = 32;
 
 pub struct Pool {
-    user: String,
+    dialer: Dialer,
     calls_per_server: usize,
     pub timeout: Duration,
     servers: Mutex<HashMap<Address, Arc<Server>>>,
@@ -40,8 +42,8 @@ struct ServerState {
 }
 
 impl Pool {
-    pub fn new(user: String, calls_per_server: usize, timeout: Duration) -> Pool {
-        Pool { user, calls_per_server: calls_per_server.max(1), timeout, servers: Mutex::default() }
+    pub fn new(dialer: Dialer, calls_per_server: usize, timeout: Duration) -> Pool {
+        Pool { dialer, calls_per_server: calls_per_server.max(1), timeout, servers: Mutex::default() }
     }
 
     /// One attempt at a call without cells.
@@ -86,9 +88,12 @@ impl Pool {
 
     /// A connection is kept only after a success, because some exceptions make the server hang up.
     fn exchange(&self, address: &Address, idle: Option<Connection>, call: &Call) -> Result<(Connection, Reply)> {
-        let connect = || Connection::open(address, call.service, &self.user);
-        let mut connection = idle.map_or_else(connect, Ok).map_err(|error| unreachable(address, error))?;
-        match connection.call(call).map_err(|error| unreachable(address, error))? {
+        let broken = |error| match Refusal::is(&error) {
+            true => Setback::error(SetbackKind::Refused, format!("cannot log in to {address}: {error}")),
+            false => unreachable(address, error),
+        };
+        let mut connection = idle.map_or_else(|| self.dialer.dial(address, call.service), Ok).map_err(broken)?;
+        match connection.call(call).map_err(broken)? {
             Ok(reply) => Ok((connection, reply)),
             Err(response) => Err(Exception::of_call(address, &response).into_error()),
         }

@@ -7,7 +7,7 @@ messages! {
     Empty {}
 
     ConnectionHeader {
-        1 user: UserInformation [message, required],
+        1 user: Option<UserInformation> [message, optional],
         2 service: String [string, required],
         3 codec: String [string, required],
         5 version: VersionInfo [message, required],
@@ -99,8 +99,15 @@ messages! {
         1 region: RegionSpecifier [message, required],
         2 files: Vec<FamilyPath> [message, repeated],
         3 assign_sequence_id: bool [bool, required],
+        4 delegation: Option<DelegationToken> [message, optional],
         5 token: Option<String> [string, optional],
         6 copy: bool [bool, required],
+    }
+    DelegationToken {
+        1 identifier: Vec<u8> [bytes],
+        2 password: Vec<u8> [bytes],
+        3 kind: String [string],
+        4 service: String [string],
     }
     FamilyPath { 1 family: Vec<u8> [bytes, required], 2 path: String [string, required], }
     BulkLoadResponse { 1 loaded: bool [bool, required], }
@@ -161,6 +168,12 @@ messages! {
     ProcedureResult { 1 state: i32 [int32, required], 5 exception: Option<ForeignException> [message, optional], }
     ForeignException { 2 generic: GenericException [message, required], }
     GenericException { 1 class: String [string], 2 message: Vec<u8> [bytes], }
+
+    Capabilities { 1 all: Vec<i32> [int32, repeated], }
+    StatusRequest { 1 option: i32 [int32, required], }
+    StatusResponse { 1 status: ClusterStatus [message, required], }
+    ClusterStatus { 1 version: VersionText [message, required], }
+    VersionText { 1 text: String [string], }
 }
 
 impl ServerName {

@@ -12,7 +12,8 @@ use super::connection::{Call, Service};
 use super::pool::Pool;
 use super::proto;
 use crate::cluster::retry::{Setback, SetbackKind};
-use crate::config::{Address, Registry};
+use crate::config::{Address, Hosts, Registry};
+use crate::model::TableName;
 use crate::runtime::{block_on, spawn};
 
 /// A registry answers from memory, so silence means that this is no registry.
@@ -21,12 +22,13 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// Each method is one attempt.
 pub struct Finder {
     registry: Registry,
+    hosts: Hosts,
     session: Mutex<Option<zk::Client>>,
 }
 
 impl Finder {
-    pub fn new(registry: Registry) -> Finder {
-        Finder { registry, session: Mutex::default() }
+    pub fn new(registry: Registry, hosts: Hosts) -> Finder {
+        Finder { registry, hosts, session: Mutex::default() }
     }
 
     pub fn cluster_id(&self, pool: &Arc<Pool>) -> Result<uuid::Uuid> {
@@ -52,6 +54,12 @@ impl Finder {
         server.and_then(proto::ServerName::address).ok_or_else(|| self.absent("server for hbase:meta"))
     }
 
+    /// HBase 1 keeps a table's state in a znode, which an enabled table may lack.
+    pub fn table_state(&self, table: &TableName) -> Result<Option<proto::TableState>> {
+        let Registry::ZooKeeper { quorum, znode } = &self.registry else { return Ok(None) };
+        self.read_znode_if_present(quorum, znode, &format!("table/{table}"))
+    }
+
     fn find<M>(&self, pool: &Arc<Pool>, child: &str, method: &'static str) -> Result<M>
     where
         M: Message + Default + 'static,
@@ -67,8 +75,19 @@ impl Finder {
     }
 
     fn read_znode<M: Message + Default>(&self, quorum: &[Address], parent: &str, child: &str) -> Result<M> {
+        let absent = || self.absent(&format!("znode {}/{child}", parent.trim_end_matches('/')));
+        self.read_znode_if_present(quorum, parent, child)?.ok_or_else(absent)
+    }
+
+    fn read_znode_if_present<M: Message + Default>(
+        &self,
+        quorum: &[Address],
+        parent: &str,
+        child: &str,
+    ) -> Result<Option<M>> {
         let path = format!("{}/{child}", parent.trim_end_matches('/'));
-        let hosts = quorum.iter().map(Address::to_string).collect::<Vec<_>>().join(",");
+        let reached = |server: &Address| self.hosts.redirect(server).as_ref().unwrap_or(server).to_string();
+        let hosts = quorum.iter().map(reached).collect::<Vec<_>>().join(",");
         let mut session = self.session.lock();
         let read = async {
             let client = match session.take().filter(|client| !client.state().is_terminated()) {
@@ -78,8 +97,10 @@ impl Finder {
             session.insert(client).get_data(&path).await
         };
         let cause = match block_on(async { tokio::time::timeout(TIMEOUT, read).await }) {
-            Ok(Ok((data, _))) => return znode_message(&data).ok_or_else(|| self.absent(&format!("valid {path}"))),
-            Ok(Err(zk::Error::NoNode)) => return Err(self.absent(&format!("znode {path}"))),
+            Ok(Ok((data, _))) => {
+                return znode_message(&data).map(Some).ok_or_else(|| self.absent(&format!("valid {path}")));
+            }
+            Ok(Err(zk::Error::NoNode)) => return Ok(None),
             Ok(Err(zk::Error::NoAuth)) => return Err(anyhow!("ZooKeeper at {hosts} does not let us read {path}")),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer".into(),

@@ -12,6 +12,14 @@ const ON_TABLE: i32 = 3;
 
 impl Client {
     pub(super) fn require_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<()> {
+        if self.has_right(right, table, families)? == Some(false) {
+            bail!("this user lacks the right to {right:?} {table}: have it granted, or name another with --user")
+        }
+        Ok(())
+    }
+
+    /// No families stand for the whole table.
+    pub(super) fn has_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<Option<bool>> {
         let actions = vec![right as i32];
         let on_family = |family: &Key| proto::Permission {
             kind: ON_TABLE,
@@ -25,16 +33,12 @@ impl Client {
         let namespace = Some(proto::NamespacePermission { name: table.namespace().into(), actions: actions.clone() });
         let permissions = match right {
             Right::Create => vec![proto::Permission { kind: ON_NAMESPACE, namespace, table: None }],
+            _ if families.is_empty() => vec![on_family(&Key::default())],
             _ => families.iter().map(on_family).collect(),
         };
-        let answer = self.call_master::<proto::Granted>("HasUserPermissions", &proto::Permissions { permissions });
-        match answer {
-            Ok(answer) if answer.granted.contains(&false) => {
-                bail!("this user lacks the right to {right:?} {table}: have it granted, or name another with --user")
-            }
-            // That is the answer of a cluster without access control.
-            Err(error) if !Exception::is(&error, "DoNotRetryIO") => Err(error),
-            _ => Ok(()),
+        match self.call_master::<proto::Granted>("HasUserPermissions", &proto::Permissions { permissions }) {
+            Err(error) if Exception::is_unsupported(&error) => Ok(None),
+            answer => Ok(Some(!answer?.granted.contains(&false))),
         }
     }
 }

@@ -28,6 +28,7 @@ impl Loader {
             files: Vec::new(),
             bytes: bytes_of(files),
             token: Some(self.staging.token.uri.clone()),
+            delegation: self.staging.folder.delegation_token()?,
             copy: keep_files || has_cells(self.scan(self.scan_over(files)))?,
         };
         for file in files {

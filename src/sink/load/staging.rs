@@ -122,7 +122,10 @@ impl Staging {
             let (Token { cluster, table, .. }, mut asked) = (&self.token, HashSet::new());
             for region in cluster.regions(table)?.into_iter().filter(|region| asked.insert(region.server.clone())) {
                 let (rows, files): (KeyRange, _) = (region.range, vec![(family.clone(), probe.uri())]);
-                cluster.check_load_access(table, &Load { rows, files, bytes: 0, token: None, copy: false })?;
+                cluster.check_load_access(
+                    table,
+                    &Load { rows, files, bytes: 0, token: None, delegation: None, copy: false },
+                )?;
             }
         }
         probe.remove()

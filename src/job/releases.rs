@@ -1,0 +1,43 @@
+//! Settings that an older HBase does not know.
+
+use crate::cluster::Release;
+use crate::model::TableSchema;
+use crate::runtime::Notes;
+
+/// A name, or `NAME=VALUE` if only the value is new, and the release that brought it.
+const INTRODUCED: [(&str, Release); 16] = [
+    ("NEW_VERSION_BEHAVIOR", Release(2, 0)),
+    ("IS_MOB", Release(2, 0)),
+    ("MOB_THRESHOLD", Release(2, 0)),
+    ("MOB_COMPACT_PARTITION_POLICY", Release(2, 0)),
+    ("IN_MEMORY_COMPACTION", Release(2, 0)),
+    ("STORAGE_POLICY", Release(1, 5)),
+    ("SPLIT_ENABLED", Release(1, 5)),
+    ("MERGE_ENABLED", Release(1, 5)),
+    ("BLOOMFILTER=ROWPREFIX_FIXED_LENGTH", Release(2, 2)),
+    ("COMPRESSION=LZMA", Release(2, 5)),
+    ("COMPRESSION=BROTLI", Release(2, 5)),
+    ("COMPRESSION_COMPACT_MAJOR", Release(2, 4)),
+    ("COMPRESSION_COMPACT_MINOR", Release(2, 4)),
+    ("NORMALIZER_TARGET_REGION_SIZE_MB", Release(2, 4)),
+    ("INDEX_BLOCK_ENCODING", Release(2, 5)),
+    ("ERASURE_CODING_POLICY", Release(2, 6)),
+];
+
+/// An old server would store such a setting and ignore it, and the checks against loss would trust it.
+pub fn remove_unknown(schema: &mut TableSchema, release: Release, notes: &Notes) {
+    let Release(major, minor) = release;
+    let families = schema.families.values_mut().map(|family| &mut family.settings);
+    for settings in families.chain([&mut schema.settings]) {
+        for (setting, _) in INTRODUCED.iter().filter(|(_, since)| release < *since) {
+            let (name, value) = setting.split_once('=').unzip();
+            let name = name.unwrap_or(setting);
+            let is_off = settings.is(name, "false") || settings.is(name, "NONE");
+            if value.is_none_or(|value| settings.is(name, value)) {
+                for removed in settings.remove_matching(|found| found == name.as_bytes()).iter().filter(|_| !is_off) {
+                    notes.add(format!("the new table does not have {removed}: HBase {major}.{minor} does not know it"));
+                }
+            }
+        }
+    }
+}
