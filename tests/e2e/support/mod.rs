@@ -4,6 +4,7 @@ mod binary;
 pub mod fixtures;
 mod judge;
 mod proxy;
+pub mod secured;
 mod server;
 mod store;
 pub mod wire;

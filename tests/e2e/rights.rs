@@ -1,0 +1,103 @@
+//! Users with few rights, cell ACLs and visibility labels.
+
+use std::fs;
+
+use crate::support::secured::{kerberos, tls};
+use crate::support::{Scratch, Server, assert_same, standalone, unique};
+
+#[test]
+#[ignore = "slow"]
+fn slow_read_alone_is_enough_to_export_and_copy() {
+    let (hbase, plain, scratch) = (kerberos(), standalone(), Scratch::new());
+    let source = hbase.table_with("a,VERSIONS=3+b,VERSIONS=3 #3", "history 30 1 \n grant alice R");
+    let (folder, expected) = (scratch.path("out"), hbase.dump(&source));
+    let unread = ["schema of", "could not be read", "labels may have hidden"];
+    hbase.client_as("alice", format!("export {source} {folder}")).ok().prints(&unread);
+    assert_same(&hbase.dump_files(&folder), &expected);
+    plain.hferry(format!("inspect {folder}")).ok().prints(&unread);
+    hbase.client_as("alice", format!("verify {source} {folder}")).ok();
+
+    let target = unique("t");
+    plain.hferry(format!("import {target} {folder}")).fails(1).mentions(&["--create"]);
+    plain.hferry(format!("import {target} {folder} --create")).ok().prints(&unread);
+    assert_same(&plain.dump(&target), &expected);
+
+    let copy =
+        |target: &str| hbase.client_as("alice", format!("copy {source} {target} --to-cluster {}", plain.address()));
+    copy(&plain.table("a+b")).fails(1).mentions(&["VERSIONS"]);
+    let target = plain.table("a,VERSIONS=3+b,VERSIONS=3");
+    copy(&target).ok();
+    assert_same(&plain.dump(&target), &expected);
+    copy(&target).arg("--repair").arg("--delete-extra").fails(1).mentions(&["only hidden"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_user_who_may_read_only_a_part_is_told_so() {
+    let (hbase, scratch) = (tls(), Scratch::new());
+    let source = hbase.table_with("a+b", "put r a q 1 open \n put r b q 1 closed \n grant carol R a");
+    let export = |name, options| hbase.client(format!("export {source} {} {options}", scratch.path(name)));
+    export("none", "--user dave").fails(1).mentions(&["lacks READ"]);
+    export("none", "--user carol").fails(1).mentions(&["lacks READ", "--family"]);
+    export("family", "--user carol --family a").ok();
+    export("lossy", "--user carol --allow-loss").ok().prints(&["may have been left out"]);
+    for name in ["family", "lossy"] {
+        assert_eq!(hbase.dump_files(&scratch.path(name)), "r\ta:q\t1\tPut\topen\n");
+    }
+    let copy = format!("copy {source} {} --user admin --to-user carol", unique("t"));
+    hbase.client(copy).fails(1).mentions(&["AccessDenied", "carol", "granted"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_acl_tags_survive_and_take_a_superuser_to_write() {
+    let (hbase, scratch) = (tls(), Scratch::new());
+    let source = hbase.table_with("f", "guardedput r f q 1 shared reader=erin \n put s f q 1 private");
+    let (folder, target) = (scratch.path("out"), hbase.table_with("f", "grant carol RWC"));
+    hbase.client(format!("export {source} {folder} --user admin")).ok();
+    hbase.client(format!("import {target} {folder} --user carol")).fails(1).mentions(&["superuser", "--drop-tags"]);
+    hbase.client(format!("import {target} {folder} --user admin")).ok();
+    assert_same(&hbase.dump(&target), &hbase.dump(&source));
+    hbase
+        .client(format!("export {target} {} --user erin --allow-loss", scratch.path("erin")))
+        .ok()
+        .prints(&["1 cells"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_labels_keep_their_meaning_or_the_job_is_refused() {
+    let (one, two, plain, scratch) = (kerberos(), tls(), standalone(), Scratch::new());
+    let [a, b, c] = ["a", "b", "c"].map(unique);
+    one.judge(format!("labels {a} {b} {c}"));
+    two.judge(format!("labels {c} {a}"));
+    // Each server makes its own tags of the same expressions, and those are what must arrive.
+    let puts =
+        format!("guardedput r f q 1 v label={a}&{c} \n guardedput s f q 1 v label={a}&!{b}|{c} \n put t f q 1 v");
+    let labelled = |hbase: &Server| hbase.table_with("f", &puts);
+    let (source, folder, target) = (labelled(one), scratch.path("out"), unique("t"));
+    let to_two = format!("--to-cluster {} --to-user admin", two.file("conf"));
+    one.client_as("hbase", format!("export {source} {folder}")).ok();
+    assert!(fs::read_to_string(format!("{folder}/_manifest.json")).unwrap().contains(&b));
+
+    one.client_as("hbase", format!("copy {source} {target} {to_two}")).fails(1).mentions(&[&b, "add_labels"]);
+    two.client(format!("import {target} {folder} --user admin")).fails(1).mentions(&[&b, "add_labels"]);
+    plain.hferry(format!("import {target} {folder}")).fails(1).mentions(&["does not enforce"]);
+    assert!(!two.exists(&target) && !plain.exists(&target));
+
+    two.judge(format!("labels {b}"));
+    let expected = two.dump(&labelled(two));
+    assert_ne!(expected, one.dump(&source));
+    one.client_as("hbase", format!("copy {source} {target} {to_two} --verify")).ok();
+    assert_same(&two.dump(&target), &expected);
+    one.client_as("hbase", format!("verify {source} {target} {to_two}")).ok();
+    for how in ["", "--bulk"] {
+        let target = unique("t");
+        two.client(format!("import {target} {folder} --user admin {how}")).ok();
+        assert_same(&two.dump(&target), &expected);
+    }
+
+    one.on(&source, "grant alice R");
+    let increment = format!("export {source} {} --base {folder}", scratch.path("later"));
+    one.client_as("alice", increment).fails(1).mentions(&["would count as removed"]);
+}
