@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import report
+from . import namespace, report
 from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .jobs import JOBS, Job, Run, limits
 from .measure import Cost, Failure, typical
@@ -19,7 +19,7 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "limits"], "shapes": [*SHAPES, *ENCODED]}
+    lists = {"jobs": [*JOBS, "namespace", "limits"], "shapes": [*SHAPES, *ENCODED]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -73,6 +73,13 @@ def time_runs(case: Case, job: Job, runs: Mapping[str, Run], repeat: int) -> dic
     return {name: typical(each) for name, each in costs.items()}
 
 
+def compare_job(case: Case, shape: str, name: str, job: Job, options: argparse.Namespace) -> Iterator[list[str]]:
+    stock = {} if options.only_hferry else {f"stock {name}": job.stock}
+    costs = time_runs(case, job, {**stock, **job.hferry}, options.repeat)
+    for line in job.hferry:
+        yield report.ratio_row(line, shape, job, costs[line], costs.get(f"stock {name}"))
+
+
 def compare(bench: Bench, options: argparse.Namespace) -> Iterator[list[str]]:
     for shape in options.shapes:
         jobs = {name: JOBS[name] for name in options.jobs if name in JOBS and shape in JOBS[name].shapes}
@@ -82,10 +89,7 @@ def compare(bench: Bench, options: argparse.Namespace) -> Iterator[list[str]]:
         # Another build may have written these.
         case.discard_inputs("hferry*")
         for name, job in jobs.items():
-            stock = {} if options.only_hferry else {f"stock {name}": job.stock}
-            costs = time_runs(case, job, {**stock, **job.hferry}, options.repeat)
-            for line in job.hferry:
-                yield report.ratio_row(line, shape, job, costs[line], costs.get(f"stock {name}"))
+            yield from compare_job(case, shape, name, job, options)
         if not options.keep:
             case.discard_inputs("*")
 
@@ -119,6 +123,9 @@ def run(options: argparse.Namespace) -> None:
         try:
             warm_up(bench)
             ratios.extend(compare(bench, options))
+            if "namespace" in options.jobs:
+                tables = namespace.Namespace(bench, options.size)
+                ratios.extend(compare_job(tables, namespace.SHAPE, "namespace", namespace.JOB, options))
             if "limits" in options.jobs:
                 probes.extend(probe_limits(bench, options))
         finally:

@@ -3,6 +3,10 @@
 use std::fs;
 use std::sync::LazyLock;
 
+use hferry::format::namespace::{NAMESPACE_MANIFEST, NamespaceManifest, TableExport};
+use hferry::format::sealed::Sealed;
+use hferry::storage::Location;
+
 use crate::support::{Scratch, Server, assert_same, cluster, hferry, standalone, unique};
 
 const PROPERTIES: &str = "hbase.namespace.quota.maxtables=20\nteam=shop\n";
@@ -158,4 +162,28 @@ fn a_failed_table_leaves_the_others_whole_and_is_resumed() {
     }
     assert_eq!(fs::read(format!("{dir}/a/_manifest.json")).unwrap(), finished);
     assert!(fs::exists(format!("{dir}/_SUCCESS")).unwrap() && !fs::exists(format!("{dir}/_temporary")).unwrap());
+}
+
+/// HBase would take many minutes to create them, so they are links to one table's export, and become HFiles.
+#[test]
+#[ignore = "slow"]
+fn slow_a_thousand_tables_stay_within_the_memory() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let source = namespace_of(hbase, &["t"]);
+    let dir = hbase.export(&scratch, format!("{source}:*"));
+    let folder = Location::local(dir.as_ref()).unwrap();
+    let mut manifest = NamespaceManifest::read(&folder).unwrap().unwrap();
+    for name in (1..1000).map(|number| format!("t{number}")) {
+        std::os::unix::fs::symlink("t", format!("{dir}/{name}")).unwrap();
+        let table = format!("{source}:{name}").parse().unwrap();
+        manifest.tables.push(TableExport { table, folder: name, id: manifest.tables[0].id });
+    }
+    folder.join(NAMESPACE_MANIFEST).remove().unwrap();
+    manifest.save(&folder.join(NAMESPACE_MANIFEST)).unwrap();
+
+    let files = scratch.path("files");
+    let outcome = hferry(format!("import other:* {dir} --hfiles {files}")).limit(600).ok();
+    assert!(outcome.prints(&["1,000 tables, 1,000 rows"]).peak_mib <= 256);
+    hbase.stock(format!("completebulkload {files}/t999 {source}:loaded"));
+    assert_same(&hbase.dump(&format!("{source}:loaded")), &hbase.dump(&format!("{source}:t")));
 }

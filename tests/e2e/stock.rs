@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Scratch, WITH_TAGS, assert_same, hferry, standalone, unique};
+use crate::support::{Scratch, WITH_TAGS, assert_same, cluster, hferry, standalone, unique};
 
 const CELLS: &str = "put r1 f a 10 old \n put r1 f a 20 new \n put r2 f b 10 v \n put r3 f c 30 v";
 const SCHEMA: &str = "f,VERSIONS=3 r2";
@@ -141,4 +141,25 @@ fn files_that_were_not_loaded_are_not_consumed() {
     hbase.hferry(format!("{load} --allow-loss")).ok();
     assert_same(&hbase.dump(&target), &cells);
     assert_eq!(["f", "g"].map(|family| fs::exists(format!("{files}/region/{family}/1")).unwrap()), [true, false]);
+}
+
+#[test]
+fn plain_paths_are_on_the_default_file_system() {
+    let (hbase, scratch, name) = (cluster(), Scratch::new(), unique("out"));
+    let source = hbase.table_with(SCHEMA, CELLS);
+    let run = |line: String| hferry(line).env("HBASE_CONF_DIR", hbase.dir.join("conf").to_str().unwrap());
+    run(format!("Export {source} /{name}/export")).ok();
+    let [theirs, moved, copied] = [(); 3].map(|()| hbase.table(SCHEMA));
+    hbase.stock(format!("Import {theirs} /{name}/export"));
+
+    let local = format!("file://{}", scratch.path("files"));
+    for (table, folder, status) in [(&moved, &format!("/{name}/files"), 1), (&copied, &local, 0)] {
+        run(format!("Import -Dimport.bulk.output={folder} {table} /{name}/ex*/part-*")).ok();
+        run(format!("completebulkload {folder} {table}")).ok();
+        // As with the stock loader, only files on the cluster's own file system are gone.
+        run(format!("completebulkload {folder} {table}")).spawn().wait().status(status);
+    }
+    for table in [theirs, moved, copied] {
+        assert_same(&hbase.dump(&table), &hbase.dump(&source));
+    }
 }

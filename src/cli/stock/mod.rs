@@ -62,10 +62,10 @@ const SWITCHES: [&str; 4] = ["--all.cells", "--bulkload", "--shuffle", "--snapsh
 
 /// Puts a stock command line into the form that the parser takes.
 pub fn respell(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    let mut is_stock = false;
+    let (tools, mut is_stock) = (Stock::augment_subcommands(clap::Command::default()), false);
     words.map(move |word| {
         let text = word.to_str().unwrap_or_default();
-        is_stock |= Stock::has_subcommand(text);
+        is_stock |= tools.find_subcommand(text).is_some();
         match text.split_once('=').unwrap_or((text, "")) {
             _ if !is_stock => word,
             (name, _) if name.strip_prefix('-').is_some_and(|name| ONE_DASH.contains(&name)) => {
