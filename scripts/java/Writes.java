@@ -14,8 +14,8 @@ class Writes {
       call -> write(call, KeyValue.Type.Put, call.bytes(6)));
     judge.command("delete T ROW FAMILY QUALIFIER TIME Delete|DeleteColumn|DeleteFamily|DeleteFamilyVersion [TAG]...",
       "write a marker", call -> write(call, KeyValue.Type.valueOf(call.word(6)), new byte[0]));
-    judge.command("fill T records|metrics|wide|blobs ROWS SEED",
-      "benchmark data in the first family, flushed; keys are 16 hex digits, evenly spread", Writes::fill);
+    judge.command("fill T records|metrics|wide|blobs ROWS SEED [times=ROWS]",
+      "benchmark data in the first family, flushed; keys are 16 hex digits, evenly spread; a row has one of so many times", Writes::fill);
     judge.command("bigrow T ROW CELLS BYTES", "one row of CELLS values of that size, flushed", Writes::bigRow);
     judge.command("history T ROWS SEED [files=4] [base=0] [step=1] [ttl=MILLISECONDS]",
       "random puts and markers in each family at base + 1..12 steps, over several files; ttl tags some puts",
@@ -105,7 +105,7 @@ class Writes {
       for (long row = 0; row < rows; row++) {
         byte[] key = Bytes.toBytes(Bytes.toHex(Bytes.toBytes((row * gap + random.nextLong(gap)) << 1)));
         Put put = new Put(key).setDurability(Durability.SKIP_WAL);
-        long time = 1_700_000_000_000L + random.nextLong(rows);
+        long time = 1_700_000_000_000L + random.nextLong(call.option("times", rows));
         for (byte[] qualifier : qualifiers) put.addColumn(family, qualifier, time, text(shape[1], words, random));
         mutator.mutate(put);
       }

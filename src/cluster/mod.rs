@@ -1,32 +1,49 @@
 //! One interface to an HBase cluster, whatever carries the calls.
 
+mod carries;
+mod gateway;
 mod guards;
+mod region_names;
 mod retry;
 mod rpc;
 mod scanner;
+mod thrift1;
+mod thrift2;
 
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use carries::{Carries, SchemaEntry};
+pub use gateway::stand_in_id;
 pub use guards::{Denied, Guards, labels};
 pub use retry::Patience;
 pub use scanner::scan;
 use uuid::Uuid;
 
-use crate::config::{Address, Site};
+use crate::config::{Address, GatewayKind, Registry, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema, TimeRange};
 use crate::storage::DelegationToken;
 
 /// No call is made yet. `calls_per_server` caps those in flight to one server.
 pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {
-    Ok(Arc::new(rpc::Client::new(site, patience, calls_per_server)?))
+    let Registry::Thrift(gateways) = site.registry()? else {
+        return Ok(Arc::new(rpc::Client::new(site, patience, calls_per_server)?));
+    };
+    Ok(Arc::new(match gateways.kind {
+        GatewayKind::Thrift1 => gateway::Client::new(thrift1::Thrift1::default(), gateways, patience),
+        GatewayKind::Thrift2 => gateway::Client::new(thrift2::Thrift2, gateways, patience),
+    }))
 }
 
 /// Every method but [`Cluster::open_scan`] retries by itself for as long as the cluster's patience lasts.
 pub trait Cluster: Send + Sync {
     fn patience(&self) -> &Patience;
 
-    /// HBase's own id for the cluster.
+    fn carries(&self) -> Result<Carries> {
+        Ok(Carries::ALL)
+    }
+
+    /// HBase's own id for the cluster, or else its [`stand_in_id`].
     fn id(&self) -> Result<Uuid>;
 
     /// `None` if the user may not ask, or the transport cannot.
@@ -160,6 +177,14 @@ pub struct Scan {
     pub view: View,
 }
 
+impl Scan {
+    /// The row at which it starts and the one before which it stops.
+    fn bounds(&self, reversed: bool) -> (&[u8], &[u8]) {
+        let KeyRange { start, end } = &self.range;
+        if reversed { (end, start) } else { (start, end) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
     /// What a reader sees.
@@ -168,6 +193,8 @@ pub enum View {
     Raw,
     /// The markers, and with them any put whose value is empty.
     Markers,
+    /// At least one cell for each column in which anything is stored. A marker may look like a put.
+    Traces,
 }
 
 /// An open scanner. It is never used again after an error, because the server may have moved on.
@@ -187,6 +214,15 @@ pub struct WriteOptions {
     /// The cluster that the cells came from. Replication does not send them back there.
     pub origin: Uuid,
     pub durability: Durability,
+}
+
+impl WriteOptions {
+    /// The attribute of a mutation that lists the clusters that have had it.
+    const ORIGIN: &str = "_cs.id";
+
+    fn origin_value(&self) -> Vec<u8> {
+        [&1_u32.to_be_bytes()[..], self.origin.as_bytes()].concat()
+    }
 }
 
 /// With the numbers that HBase gives them.

@@ -2,6 +2,7 @@
 
 mod address;
 mod configuration;
+mod gateways;
 mod hosts;
 mod identity;
 mod overrides;
@@ -11,6 +12,7 @@ mod xml;
 
 pub use address::Address;
 pub use configuration::Configuration;
+pub use gateways::{GatewayKind, Gateways, Protocol, Transport};
 pub use hosts::{Hosts, Redirect};
 pub use identity::{HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Identity};
 pub use registry::Registry;

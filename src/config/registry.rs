@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result};
 
 use super::address::{self, parse_port};
-use super::{Address, Configuration};
+use super::{Address, Configuration, Gateways, gateways};
 
 const ZOOKEEPER_PORT: u16 = 2181;
 const MASTER_PORT: u16 = 16000;
@@ -15,31 +15,38 @@ const ZNODE: &str = "/hbase";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Registry {
     /// The znode is absolute, and ends in a slash only if it is the root.
-    ZooKeeper { quorum: Vec<Address>, znode: String },
+    ZooKeeper {
+        quorum: Vec<Address>,
+        znode: String,
+    },
     /// Masters or region servers.
     Rpc(Vec<Address>),
+    Thrift(Gateways),
 }
 
 impl Registry {
     /// Takes `host[:port],...[:/znode]` or a connection URI.
     pub(super) fn parse(text: &str) -> Result<Registry> {
         let (scheme, rest) = text.split_once("://").unwrap_or(("hbase+zk", text));
+        let scheme = scheme.to_ascii_lowercase();
+        if scheme.starts_with("thrift") {
+            let (hosts, query) = rest.split_once('?').map_or((rest, None), |(hosts, query)| (hosts, Some(query)));
+            let addresses = sharing_last_port(hosts.trim_end_matches(['/', ',', ' ']), gateways::PORT)?;
+            return Gateways::parse(&scheme, addresses, query).map(Registry::Thrift);
+        }
         if rest.contains('?') {
             return Err(usage!("settings after '?' are not supported: put them in a configuration folder"));
         }
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         let hosts = hosts.trim_end_matches([':', ',', ' ']);
-        match &*scheme.to_ascii_lowercase() {
+        match &*scheme {
             "hbase+zk" => {
                 let znode = znode(if path.is_empty() { ZNODE } else { path });
                 Ok(Registry::ZooKeeper { quorum: sharing_last_port(hosts, ZOOKEEPER_PORT)?, znode })
             }
             "hbase+rpc" if path.is_empty() => Ok(Registry::Rpc(sharing_last_port(hosts, REGION_SERVER_PORT)?)),
             "hbase+rpc" => Err(usage!("hbase+rpc:// takes no path: a znode goes with hbase+zk://")),
-            "thrift" | "thrift2" => {
-                Err(usage!("Thrift gateways are not supported: name ZooKeeper, or a server as hbase+rpc://HOST:PORT"))
-            }
-            _ => Err(usage!("the scheme is unknown: write HOST:PORT:/ZNODE, hbase+zk://, hbase+rpc:// or a folder")),
+            _ => Err(usage!("the scheme is unknown: write hbase+zk://, hbase+rpc://, thrift:// or thrift2://")),
         }
     }
 
@@ -117,6 +124,7 @@ impl fmt::Display for Registry {
         match self {
             Registry::ZooKeeper { quorum, znode } => write!(f, "{}:{}", list(quorum), znode.escape_debug()),
             Registry::Rpc(servers) => write!(f, "hbase+rpc://{}", list(servers)),
+            Registry::Thrift(gateways) => gateways.fmt(f),
         }
     }
 }
@@ -141,6 +149,8 @@ mod tests {
             ("[::1]", "[::1]:2181:/hbase"),
             ("HBase+ZK://h:2182, h2/x", "h:2182,h2:2181:/x"),
             ("hbase+rpc://m:16000,rs/", "hbase+rpc://m:16000,rs:16020"),
+            ("Thrift://a/", "thrift://a:9090"),
+            ("thrift2+compact+framed://a,b:7?timeout=2m", "thrift2+framed+compact://a:7,b:7?timeout=120s"),
         ] {
             let registry = Registry::parse(typed).unwrap();
             assert_eq!(registry.to_string(), meant);
@@ -155,7 +165,10 @@ mod tests {
             ("a:2181:hbase", "\"hbase\" is not a port"),
             ("a b", "commas separate hosts"),
             ("::1", "IPv6"),
-            ("Thrift2://gateway:9090", "Thrift gateways"),
+            ("thrift3://gateway", "scheme is unknown"),
+            ("thrift+framed+http://gateway", "\"http\" does not fit"),
+            ("thrift+https+compact://gateway", "binary protocol only"),
+            ("thrift://gateway?timeout=0s", "timeout from 1s"),
             ("http://master:16010", "scheme is unknown"),
             ("hbase+rpc://m:16000/hbase", "takes no path"),
             ("hbase+zk://a/hbase?x=1", "'?'"),

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::codec::Codec;
 use super::part::{Index, PartReader};
 use super::sealed::Sealed;
-use crate::model::{Clearance, Key, KeyRange, Selection, TableName, TableSchema, Tally};
+use crate::model::{Clearance, Key, KeyRange, Selection, TableName, TableSchema, Tally, Unseen};
 use crate::storage::Location;
 
 pub const MANIFEST: &str = "_manifest.json";
@@ -44,6 +44,9 @@ pub struct Manifest {
     pub selection: Selection,
     pub renamed: BTreeMap<Key, Key>,
     pub codec: Option<Codec>,
+    /// What the table may have had that its gateway did not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<Unseen>,
     /// Of all parts.
     pub tally: Tally,
     /// Their ranges chain through the selection's.

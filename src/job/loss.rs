@@ -21,6 +21,7 @@ pub fn check(to: &ToTable, work: &Work, units: &[Unit]) -> Result<()> {
         || source.made_with.as_ref().is_some_and(|(selection, _)| has_window(selection.time));
 
     let hiding = if merges || to.is_new() { Vec::new() } else { source.family_names() };
+    super::carry::check_hiding(to, work, units, &hiding)?;
     let stored = to.stored(&hiding, source.oldest());
 
     let mut doubtful = units.to_vec();

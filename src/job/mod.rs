@@ -1,5 +1,6 @@
 //! Plans and runs jobs. This is the library's public face.
 
+mod carry;
 mod consistent;
 mod consume;
 mod destination;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::{Input, Running, Wanted};
+use super::{Input, Running, Wanted, carry};
 use crate::cluster::{self, Cluster, Patience};
 use crate::config::{Hosts, Identity, Site};
 use crate::model::{Date, Selection, TimeRange};
@@ -68,13 +68,19 @@ impl Session {
     }
 
     pub fn open(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {
-        match input {
-            Input::Table(table) => TableSource::open(self.cluster(&table.site)?, &table.name, reading),
+        let source = match input {
+            Input::Table(table) => {
+                let cluster = self.cluster(&table.site)?;
+                carry::check_source(&cluster.carries()?, &reading.selection)?;
+                TableSource::open(cluster, &table.name, reading)
+            }
             Input::Files(paths) => open_files(paths, reading),
             Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
             Input::Joined(paths) => crate::source::open_joined(paths, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
-        }
+        }?;
+        carry::note_unseen(source.description(), reading);
+        Ok(source)
     }
 }
 

@@ -173,6 +173,7 @@ impl Destination for ToExport {
             selection: work.reading.selection.clone(),
             renamed: work.job.reshape.renames.clone(),
             codec: self.codec,
+            unseen: source.unseen.clone(),
             tally: Tally::sum(pieces.iter().map(|piece| &piece.tally)),
             parts: pieces.into_iter().map(part_of).collect::<Result<_>>()?,
         };

@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 use uuid::Uuid;
 
 use super::destination::{Destination, Route, Work};
-use super::loss;
 use super::new_table::NewTable;
 use super::plan::{Piece, Unit};
-use crate::cluster::{self, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
+use super::{carry, loss};
+use crate::cluster::{self, Carries, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
 use crate::model::{Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
 use crate::runtime::read_ahead;
 use crate::sink::{Confirmation, Confirmed, Receipt, Repair, RepairRules, Stored, TableTarget, Target};
@@ -20,6 +20,7 @@ pub struct ToTable {
     pub cluster: Arc<dyn Cluster>,
     pub table: TableName,
     cluster_id: Uuid,
+    pub carries: Carries,
     /// As the table has it or will have it. Known once the job is checked.
     pub schema: TableSchema,
     /// Whether visibility labels of unknown origin count as this cluster's, as in HFiles that were written for it.
@@ -37,6 +38,7 @@ impl ToTable {
         }
         Ok(ToTable {
             cluster_id: cluster.id()?,
+            carries: cluster.carries()?,
             cluster,
             table,
             schema: TableSchema::default(),
@@ -54,8 +56,9 @@ impl ToTable {
     pub fn stored(&self, families: &[Key], since: i64) -> Stored {
         let (cluster, table, time) =
             (self.cluster.clone(), self.table.clone(), TimeRange { since: since.max(0), ..TimeRange::ALL });
+        let view = if self.carries.markers { View::Raw } else { View::Visible };
         // Under NEW_VERSION_BEHAVIOR a marker does not hide what is written after it.
-        let scans = [(View::Raw, false), (View::Visible, true)].map(|(view, by_write_order)| {
+        let scans = [(view, false), (View::Visible, true)].map(|(view, by_write_order)| {
             let retention = |name: &Key| self.schema.families.get(name).map(|family| family.retention());
             let is_wanted =
                 |name: &&Key| retention(name).is_some_and(|kept| kept.new_version_behavior == by_write_order);
@@ -73,14 +76,14 @@ impl ToTable {
 
     pub fn has_row(&self, row: &Key) -> Result<bool> {
         let range = KeyRange::through(row, row);
-        let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Raw };
+        let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Traces };
         has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
     }
 
     /// Whether a family has any cell or marker in a range.
     pub fn has_stored(&self, range: &KeyRange, family: &Key) -> Result<bool> {
         let (families, time) = (vec![family.clone()], TimeRange::ALL);
-        let scan = Scan { range: range.clone(), families, versions: 1, time, view: View::Raw };
+        let scan = Scan { range: range.clone(), families, versions: 1, time, view: View::Traces };
         Ok(self.to_create.is_none() && has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))?)
     }
 
@@ -89,10 +92,9 @@ impl ToTable {
         let (table, source) = (&self.table, work.source.description());
         let is_table = source.is_live || work.job.consistent.is_some();
         if is_table && source.table.as_ref() == Some(table) && source.cluster_id == Some(self.cluster_id) {
-            return Err(usage!(
-                "{table} would be copied onto itself: name another table, or another cluster with --to-cluster"
-            ));
+            return Err(carry::onto_itself(table));
         }
+        carry::check_target(&self.carries, work)?;
         if work.job.policy.delete_extra && source.clearance.is_partial && !work.job.policy.allow_loss {
             bail!("--delete-extra would delete cells that are only hidden in {}: act as a superuser", source.name);
         }
@@ -100,7 +102,8 @@ impl ToTable {
         self.labels = Labelling::at(&self.cluster, source, same_cluster)?;
         match self.cluster.table_state(table)? {
             TableState::Absent => {
-                let new = NewTable::design(table, source, &work.job.policy, self.cluster.release()?, work.notes())?;
+                let mut new = NewTable::design(table, source, &work.job.policy, self.cluster.release()?, work.notes())?;
+                carry::fit_new_table(&self.carries, &mut new, work)?;
                 (self.schema, self.to_create) = (new.schema, Some(new.split_points));
             }
             state => {

@@ -154,6 +154,7 @@ fn with_checkpoints<T>(opened: &[Opened], session: &Session, work: impl FnOnce()
 
 impl<'a> Opened<'a> {
     fn new(job: &'a Job, transfer: &'a Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
+        super::carry::check_ends(transfer, session)?;
         let mut destination: Box<dyn Destination> = match &transfer.output {
             Output::Export { folder, codec, bases } => Box::new(ToExport::new(folder.clone(), *codec, bases)?),
             Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::journal::INPUT;
 use super::plan::{Ground, Unit};
 use super::run::run_pass;
-use super::{Control, Exclusion, Input, Report, Running, Session, Table, TableReport, Wanted};
+use super::{Control, Exclusion, Input, Report, Running, Session, Table, TableReport, Wanted, carry};
 use crate::cluster::{self, Scan, TableState, View};
 use crate::format::namespace::NamespaceManifest;
 use crate::model::{KeyRange, Retention, Selection, Tally, TimeRange};
@@ -139,8 +139,9 @@ impl Check<'_> {
     }
 
     fn lenses(&self, left: &Input, right: &Input) -> Result<(Lens, Lens)> {
-        let (mut selection, reshape) =
-            (self.verification.wanted.resolve(self.started, &self.notes)?, &self.verification.reshape);
+        let mut selection = self.verification.wanted.resolve(self.started, &self.notes)?;
+        let mut reshape = self.verification.reshape.clone();
+        reshape.drop_tags |= carry::hides_tags(left, self.session)? || carry::hides_tags(right, self.session)?;
         // Which markers and deleted cells a table still stores depends on its compactions.
         let is_stored = |input: &Input| matches!(input, Input::Files(_));
         selection.no_deletes |= !(selection.raw || is_stored(left) && is_stored(right));
@@ -203,7 +204,7 @@ impl Check<'_> {
                 families: Vec::new(),
                 versions: Retention::ALL_VERSIONS,
                 time,
-                view: View::Raw,
+                view: View::Traces,
             };
             cluster::scan(cluster.clone(), table.clone(), scan)
         }))

@@ -19,6 +19,7 @@ mod tally;
 pub mod testing;
 mod tracker;
 mod trim;
+mod unseen;
 mod view;
 
 pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches, has_cells};
@@ -36,4 +37,5 @@ pub use table_name::TableName;
 pub use tally::{Counter, Digest, FamilyTally, Tally};
 pub use tracker::{Fate, Tracker};
 pub use trim::{drop_surplus, trim};
+pub use unseen::Unseen;
 pub use view::visible;

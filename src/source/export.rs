@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
 use crate::format::manifest::{Inventory, Manifest, Part, PartFile};
-use crate::model::{Batches, Key, KeyRange, drop_surplus};
+use crate::model::{Batches, FamilyTally, Key, KeyRange, Unseen, drop_surplus};
 use crate::sort::{Comparison, Pair, merge};
 use crate::storage::Location;
 
@@ -80,9 +80,16 @@ impl ExportSource {
             families: manifest.tally.families.clone(),
             expected: Some(manifest.tally.clone()),
             made_with: Some((manifest.selection.clone(), manifest.renamed.clone())),
+            unseen: manifest.unseen.clone(),
         };
         for unread in &manifest.clearance.unread {
             reading.notes.add(format!("when {} was made, {}", description.name, unread.replace(char::is_control, "?")));
+        }
+        // MIN_VERSIONS was at work only if the export has cells that were past their TTL when it began.
+        let outlived =
+            |family: &FamilyTally| description.retention(&family.name).is_past_ttl(family.oldest, manifest.started);
+        if !description.families.iter().any(outlived) {
+            description.unseen.retain(|unseen| *unseen != Unseen::MinVersions);
         }
         description.narrow(&reading.selection)?;
         Ok(ExportSource { chain, description, reading: reading.clone() })

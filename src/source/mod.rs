@@ -28,10 +28,11 @@ pub use reshaped::Reshape;
 pub use snapshot::SnapshotSource;
 pub use table::{TableSource, table_identity};
 use uuid::Uuid;
+pub use views::carries_old_markers;
 
 use crate::config::Address;
 use crate::model::{
-    Batches, Clearance, FamilyTally, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally,
+    Batches, Clearance, FamilyTally, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally, Unseen,
 };
 use crate::runtime::{Notes, Resources};
 
@@ -80,6 +81,7 @@ pub struct Description {
     pub expected: Option<Tally>,
     /// The selection and renames with which an export was made.
     pub made_with: Option<(Selection, BTreeMap<Key, Key>)>,
+    pub unseen: Vec<Unseen>,
 }
 
 /// A natural piece of a source: a region or a file.
@@ -94,7 +96,9 @@ pub struct Extent {
 impl Description {
     pub fn retention(&self, family: &[u8]) -> Retention {
         let family = self.schema.as_ref().and_then(|schema| schema.families.get(family));
-        family.map_or(Retention::UNKNOWN, |family| family.retention())
+        let retention = family.map_or(Retention::UNKNOWN, |family| family.retention());
+        let is_unknown = self.unseen.contains(&Unseen::MinVersions);
+        Retention { min_versions: if is_unknown { retention.versions } else { retention.min_versions }, ..retention }
     }
 
     pub fn family_names(&self) -> Vec<Key> {

@@ -101,6 +101,7 @@ fn describe(cluster: &Arc<dyn Cluster>, table: &TableName, reading: &Reading) ->
         families,
         expected: None,
         made_with: None,
+        unseen: cluster.carries()?.unseen.to_vec(),
     };
     description.narrow(selection)?;
     Ok(description)

@@ -81,7 +81,7 @@ fn is_read_raw(retention: &Retention, selection: &Selection) -> bool {
     selection.raw || retention.keeps_deleted && !retention.new_version_behavior && selection.takes_deleted()
 }
 
-fn carries_old_markers(selection: &Selection) -> bool {
+pub fn carries_old_markers(selection: &Selection) -> bool {
     selection.marker_time() != selection.time && !selection.no_deletes
 }
 

@@ -1,6 +1,6 @@
 //! Reads hbase:meta, and remembers where regions are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use super::connection::Service;
 use super::scan::Cursor;
 use super::{Client, proto};
 use crate::cluster::Region;
+use crate::cluster::region_names::RegionNames;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::config::Address;
 use crate::model::{Batch, Key, KeyRange, MAX_ROW_BYTES, TableName};
@@ -138,16 +139,13 @@ impl Client {
 
     /// The master's own list would silently leave out the tables that the user may not read.
     pub(super) fn list_tables(&self, namespace: &str) -> Result<Vec<TableName>> {
-        let prefix = if namespace == TableName::DEFAULT_NAMESPACE { String::new() } else { format!("{namespace}:") };
-        let KeyRange { start, end } = KeyRange::with_prefix(prefix.as_bytes());
-        let mut tables = BTreeSet::new();
+        let mut names = RegionNames::new(namespace);
+        let KeyRange { start, end } = names.range();
         self.read_meta(proto::Scan { start: start.0, stop: end.0, ..Default::default() }, REGIONS_PER_REPLY, |row| {
-            let name = row.name.split(|byte| *byte == b',').next().filter(|_| row.info.is_some());
-            tables.extend(name.map(|name| String::from_utf8_lossy(name).into_owned()));
+            row.info.inspect(|_| names.add(&row.name));
             true
         })?;
-        let tables = tables.iter().map(|name| name.parse()).collect::<Result<Vec<TableName>>>()?;
-        Ok(tables.into_iter().filter(|table| table.namespace() == namespace).collect())
+        names.tables()
     }
 
     pub(super) fn has_regions(&self, table: &TableName) -> Result<bool> {

@@ -20,7 +20,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+pub(super) use exception::Exception;
+pub(super) use multi::MAX_MUTATIONS;
 use parking_lot::Mutex;
+pub(super) use pool::unreachable;
 use uuid::Uuid;
 
 use super::{

@@ -14,7 +14,7 @@ use crate::cluster::retry::{Setback, SetbackKind};
 use crate::model::{Batch, Cell, KeyRange, TableName};
 
 /// Above this a server logs a warning, or refuses the call (`hbase.rpc.rows.warning.threshold`).
-const MAX_MUTATIONS: usize = 5000;
+pub const MAX_MUTATIONS: usize = 5000;
 
 /// Neighbouring cells of one row that are all puts or all markers. It is never empty: that would delete the row.
 struct Mutation<'a> {
@@ -152,8 +152,8 @@ fn encode_request(region: &Located, mutations: &[Mutation], options: &WriteOptio
     let with_length = |length: usize| 1 + encoded_len_varint(length as u64) + length;
 
     let mut common = vec![number(6), options.durability as u8];
-    let cluster_ids = [&1_u32.to_be_bytes()[..], options.origin.as_bytes()].concat();
-    message::encode(5, &proto::NameBytesPair { name: "_cs.id".into(), value: cluster_ids }, &mut common);
+    let origin = proto::NameBytesPair { name: WriteOptions::ORIGIN.into(), value: options.origin_value() };
+    message::encode(5, &origin, &mut common);
 
     let mut actions = Vec::with_capacity(mutations.len() * (common.len() + 40));
     message::encode(1, &proto::RegionSpecifier::named(&region.name), &mut actions);

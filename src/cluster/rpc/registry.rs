@@ -50,6 +50,7 @@ impl Finder {
                 let found: proto::MetaLocations = ask_any(pool, servers, "GetMetaRegionLocations")?;
                 found.locations.into_iter().find(|at| at.region.replica == 0).and_then(|at| at.server)
             }
+            Registry::Thrift(_) => None,
         };
         server.and_then(proto::ServerName::address).ok_or_else(|| self.absent("server for hbase:meta"))
     }
@@ -67,6 +68,7 @@ impl Finder {
         match &self.registry {
             Registry::ZooKeeper { quorum, znode } => self.read_znode(quorum, znode, child),
             Registry::Rpc(servers) => ask_any(pool, servers, method),
+            Registry::Thrift(_) => Err(self.absent("servers")),
         }
     }
 

@@ -171,7 +171,7 @@ impl Stores {
         let cells = merge_sequenced(inputs.collect(), at_once, resources)?;
         let cells = match view {
             View::Visible => visible(cells, self.families.clone(), time, versions, *now),
-            View::Raw => filter_cells(cells, move |cell| time.contains(cell.key().timestamp())),
+            View::Raw | View::Traces => filter_cells(cells, move |cell| time.contains(cell.key().timestamp())),
             View::Markers => filter_cells(cells, move |cell| cell.is_marker() && time.contains(cell.key().timestamp())),
         };
         Ok(match mob_families.is_empty() {

@@ -2,6 +2,8 @@
 
 mod binary;
 pub mod fixtures;
+pub mod gateway;
+pub mod gateway_proxy;
 mod judge;
 mod proxy;
 pub mod secured;

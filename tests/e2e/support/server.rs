@@ -46,7 +46,7 @@ pub struct Server {
 }
 
 /// A command line of `scripts/hbase`.
-fn script(command: &str, dir: &Path) -> Command {
+pub fn script(command: &str, dir: &Path) -> Command {
     let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/hbase"));
     // These JVMs do too little work to repay the optimising compiler or a concurrent collector.
     script.arg(command).arg(dir).env("RIG_JVM", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn256m");

@@ -1,0 +1,170 @@
+//! A scanner in a gateway. It keeps to one connection, and no call on it is ever sent twice.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use thrift::protocol::TType;
+
+use super::Client;
+use super::connection::Connection;
+use crate::cluster::{Page, RegionScan, Scan};
+use crate::model::{BATCH_BYTES, BatchBuilder, Key, KeyRange, MAX_ROW_BYTES, TableName};
+use crate::runtime::spawn;
+
+/// A gateway cuts rows into results of this many cells. It has no limit in bytes, and a cell may have 10 MiB.
+pub const CELLS_PER_RESULT: usize = 16;
+/// The number of results in a reply starts low, and then follows their size.
+const FIRST_RESULTS: usize = 8;
+const MAX_RESULTS: usize = 1000;
+/// Reading from a scanner does not keep Thrift1's own connection to the cluster open, but opening one does.
+const MAX_AGE: Duration = Duration::from_secs(240);
+
+/// A scanner that a service has opened.
+pub struct Scanner {
+    pub id: i32,
+    /// The names of the calls that take the id.
+    pub fetch: &'static str,
+    pub close: &'static str,
+    pub results: Box<dyn Results>,
+}
+
+pub trait Results: Send {
+    /// Reads one result of a reply: sets its row, adds the cells that are wanted, and returns how many it had.
+    fn read(&mut self, connection: &mut Connection, row: &mut Key, cells: &mut BatchBuilder) -> Result<usize>;
+}
+
+pub struct GatewayScan {
+    client: Client,
+    table: TableName,
+    range: KeyRange,
+    /// Until the scanner is closed or has failed.
+    connection: Option<Connection>,
+    scanner: Scanner,
+    opened: Instant,
+    /// How many results were last asked for, how many of the reply are unread, and the bytes of the others.
+    asked: usize,
+    unread: usize,
+    reply_bytes: usize,
+    /// Of the last result. The row is empty before the first.
+    row: Key,
+    row_may_go_on: bool,
+}
+
+impl GatewayScan {
+    pub fn open(client: Client, table: &TableName, scan: &Scan, reversed: bool) -> Result<GatewayScan> {
+        let range = scan.range.clone();
+        let scan = Scan { range: KeyRange::new(as_bound(&range.start), as_bound(&range.end)), ..scan.clone() };
+        let mut connection = client.pool.take()?;
+        let scanner = match client.service.open_scanner(&client, &mut connection, table, &scan, reversed) {
+            Ok(scanner) => scanner,
+            Err(error) => {
+                client.pool.give_back(connection);
+                return Err(error);
+            }
+        };
+        Ok(GatewayScan {
+            client,
+            table: table.clone(),
+            range,
+            connection: Some(connection),
+            scanner,
+            opened: Instant::now(),
+            asked: 0,
+            unread: 0,
+            reply_bytes: 0,
+            row: Key::default(),
+            row_may_go_on: false,
+        })
+    }
+
+    pub fn first_row(mut self) -> Result<Option<Key>> {
+        let connection = self.connection.as_mut().context("the scanner is closed")?;
+        if fetch(connection, &self.scanner, 1)? == 1 {
+            self.scanner.results.read(connection, &mut self.row, &mut BatchBuilder::default())?;
+        }
+        connection.end().map(|()| Some(self.row.clone()).filter(|row| !row.is_empty()))
+    }
+
+    /// A reply that turns out large is handed on in several pages while it arrives.
+    fn read_page(&mut self, connection: &mut Connection) -> Result<Page> {
+        if self.unread == 0 {
+            let fitting = self.asked * BATCH_BYTES / self.reply_bytes.max(1);
+            self.asked =
+                if self.asked == 0 { FIRST_RESULTS } else { fitting.clamp(1, MAX_RESULTS.min(self.asked * 8)) };
+            (self.unread, self.reply_bytes) = (fetch(connection, &self.scanner, self.asked)?, 0);
+        }
+        let is_exhausted = self.unread == 0;
+        let (mut cells, mut row) = (BatchBuilder::default(), Key::default());
+        while self.unread > 0 && cells.len() < 2 * BATCH_BYTES {
+            connection.renew_allowance();
+            self.row_may_go_on = self.scanner.results.read(connection, &mut row, &mut cells)? >= CELLS_PER_RESULT;
+            // Whichever scan these rows were meant for has lost them, so trying again would not do.
+            if (row < self.row || !self.range.contains(&row)) && !self.table.is_meta() {
+                bail!(
+                    "{} sent the row {row:?} out of turn, as when a load balancer passes one connection's calls to \
+                     several gateways: list the gateways themselves, and run the job anew",
+                    connection.address
+                );
+            }
+            std::mem::swap(&mut self.row, &mut row);
+            self.unread -= 1;
+        }
+        self.reply_bytes += cells.len();
+        if self.unread == 0 {
+            connection.end()?;
+        }
+        let is_due = self.unread == 0 && !self.row_may_go_on && self.opened.elapsed() > MAX_AGE;
+        Ok(Page { cells: cells.finish(), region_end: (is_exhausted || is_due).then(|| self.rest()) })
+    }
+
+    /// Where a fresh scanner is to go on. One that was closed in the gateway reports a normal end, so the end is
+    /// believed only of a scanner that has found nothing.
+    fn rest(&self) -> Key {
+        match &self.row {
+            row if row.is_empty() => self.range.end.clone(),
+            row if self.row_may_go_on && *row != self.range.start => row.clone(),
+            row => as_bound(&row.successor()),
+        }
+    }
+}
+
+/// HBase's client takes no bound that is longer than a row. This one has the same rows on either side of it.
+fn as_bound(key: &Key) -> Key {
+    if key.len() > MAX_ROW_BYTES { KeyRange::with_prefix(&key[..MAX_ROW_BYTES]).end } else { key.clone() }
+}
+
+/// Returns how many results follow.
+fn fetch(connection: &mut Connection, scanner: &Scanner, results: usize) -> Result<usize> {
+    connection.begin(scanner.fetch, |call| call.i32(1, scanner.id).and(call.i32(2, results as i32)), TType::List)?;
+    connection.read(|replies| replies.list_size(TType::Struct))
+}
+
+impl RegionScan for GatewayScan {
+    fn next_page(&mut self) -> Result<Page> {
+        let mut connection = self.connection.take().context("the scanner is closed")?;
+        let page = self.read_page(&mut connection);
+        match &page {
+            Ok(Page { region_end: None, .. }) => self.connection = Some(connection),
+            _ => close(&self.client, connection, self.scanner.close, self.scanner.id),
+        }
+        page
+    }
+}
+
+/// If this fails, the gateway lets the scanner expire.
+fn close(client: &Client, mut connection: Connection, method: &str, id: i32) {
+    if !connection.is_busy() {
+        let _ = connection.command(method, |call| call.i32(1, id));
+    }
+    client.pool.give_back(connection);
+}
+
+impl Drop for GatewayScan {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            let (client, Scanner { close: method, id, .. }) = (self.client.clone(), &self.scanner);
+            let (method, id) = (*method, *id);
+            drop(spawn(move || close(&client, connection, method, id)));
+        }
+    }
+}
