@@ -79,6 +79,11 @@ class Case:
         self.server.judge(f"create {self.target} {self.schema}")
         return self.target
 
+    def snapshot(self) -> str:
+        """A snapshot of the source, which lasts until the next run is prepared."""
+        self.server.judge(f"snapshot {self.source} bench")
+        return "bench"
+
     def stock_export(self) -> Path:
         return self.input("stock", lambda folder: self.stock("Export", self.source, folder))
 
@@ -116,6 +121,8 @@ class Case:
 
     def clear(self) -> None:
         self.server.drop(self.target)
+        if (self.server.folder / "root/.hbase-snapshot/bench").exists():
+            self.server.judge("dropsnapshot bench")
         shutil.rmtree(self.output, ignore_errors=True)
 
     def discard_inputs(self, pattern: str) -> None:

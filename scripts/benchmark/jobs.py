@@ -94,6 +94,24 @@ JOBS = {
         wall_targets=dict.fromkeys(BULK_SHAPES, 4),
         shapes=BULK_SHAPES,
     ),
+    "snapshot-export": Job(
+        stock=lambda c: c.stock("Export", c.source, c.output),
+        hferry={"export --snapshot": lambda c: c.hferry("export", "--snapshot", c.snapshot(), c.output)},
+        check=Case.check_export,
+        wall_targets=dict.fromkeys((*SHAPES, *ENCODED), 6),
+        shapes=(*SHAPES, *ENCODED),
+    ),
+    "snapshot-copy": Job(
+        stock=lambda c: c.stock(
+            "CopyTable", "--snapshot", "--bulkload", f"--new.name={c.fresh_target()}", c.snapshot()
+        ),
+        hferry={
+            "copy --snapshot --bulk": lambda c: c.hferry("copy", "--snapshot", c.snapshot(), c.fresh_target(), "--bulk")
+        },
+        check=Case.check_target,
+        wall_targets=dict.fromkeys(BULK_SHAPES, 6),
+        shapes=BULK_SHAPES,
+    ),
 }
 
 
