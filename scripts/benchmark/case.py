@@ -72,7 +72,10 @@ class Case:
         self.server.settle()
         tasks = [f"-Dmapreduce.local.{kind}.tasks.maximum={self.bench.cores}" for kind in ("map", "reduce")]
         command = [HBASE, "run", str(self.server.folder), tool, *tasks, *TUNING, *map(str, arguments)]
-        return measure(command, {"RIG_JVM": "-XX:+UseParallelGC", "RIG_CLIENT_HEAP": "4g"})
+        # CopyTable leaves folders where it runs.
+        return measure(
+            ["env", "-C", str(self.bench.folder), *command], {"RIG_JVM": "-XX:+UseParallelGC", "RIG_CLIENT_HEAP": "4g"}
+        )
 
     def fresh_target(self) -> str:
         """An empty table, split like the source."""

@@ -22,7 +22,7 @@ struct History {
 impl History {
     fn new(seed: u8) -> History {
         let families = [
-            "plain,VERSIONS=2,DATA_BLOCK_ENCODING=FAST_DIFF,COMPRESSION=GZ,BLOCKSIZE=256".into(),
+            "plain,VERSIONS=2,DATA_BLOCK_ENCODING=FAST_DIFF,COMPRESSION=GZ,BLOCKSIZE=1024".into(),
             format!("min,VERSIONS=4,MIN_VERSIONS=1,TTL={TTL}"),
             format!("ttl,VERSIONS=9,TTL={TTL}"),
             "keeps,VERSIONS=3,KEEP_DELETED_CELLS=TRUE".into(),

@@ -30,7 +30,9 @@ fn cells(name: &str, options: &str) -> String {
 /// Has ExportSnapshot copy a snapshot, and gives the root directory of the copy.
 fn exported(scratch: &Scratch, name: &str) -> String {
     let copy = scratch.path(&unique("root"));
-    standalone().stock(format!("org.apache.hadoop.hbase.snapshot.ExportSnapshot -snapshot {name} -copy-to {copy}"));
+    // The local file system has no file checksums for the tool to compare.
+    let tool = "org.apache.hadoop.hbase.snapshot.ExportSnapshot -no-checksum-verify";
+    standalone().stock(format!("{tool} -snapshot {name} -copy-to {copy}"));
     copy
 }
 
