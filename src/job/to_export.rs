@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
 
+use super::consistent::CONSISTENT;
 use super::destination::{Destination, Route, Work};
 use super::journal::{Earlier, Header, INPUT, differences, load_whole};
 use super::output_folder::OutputFolder;
@@ -54,7 +55,8 @@ impl ToExport {
         if is_narrower && !work.job.policy.allow_loss {
             bail!("cells of the --base {folder} that this user cannot see would count as removed: act as its maker");
         }
-        let differences = differences(&manifest.job, &work.header.job, &[INPUT, "--compress", "--base", "--verify"]);
+        let differences =
+            differences(&manifest.job, &work.header.job, &[INPUT, CONSISTENT, "--compress", "--base", "--verify"]);
         differences.map_or(Ok(()), |found| Err(usage!("the --base {folder} was made with another selection: {found}")))
     }
 

@@ -110,7 +110,7 @@ impl HFile {
         let (file, mut inner) = (&self.0, None);
         let offsets = file.offsets_of(rows).ok()?;
         let share = offsets.end.saturating_sub(offsets.start) as f64 / file.file.length() as f64;
-        if share * (file.trailer.fields.uncompressed_bytes as f64) < enough as f64 {
+        if share * (self.plain_bytes() as f64) < enough as f64 {
             return None;
         }
         for level in (0..self.index_levels()).rev() {
@@ -128,10 +128,9 @@ impl HFile {
         self.0.info.get(file_info::MAX_TAGS_LENGTH).is_some_and(|length| length != [0; 4])
     }
 
-    /// Before compression, and with its share of the indexes.
-    pub fn mean_cell_bytes(&self) -> usize {
-        let fields = &self.0.trailer.fields;
-        (fields.uncompressed_bytes / fields.cells.max(1)) as usize
+    /// Its size before compression.
+    pub fn plain_bytes(&self) -> u64 {
+        self.0.trailer.fields.uncompressed_bytes
     }
 }
 

@@ -63,7 +63,7 @@ impl SnapshotSource {
         let extent = |(region, files): (&Region, &Vec<Arc<Surveyed>>)| Extent {
             range: region.range.clone(),
             server: None,
-            bytes: files.iter().map(|file| file.contents.length).sum(),
+            bytes: files.iter().map(|file| file.bytes).fold(0, u64::saturating_add),
         };
         description.extents = snapshot.regions.iter().zip(&files).map(extent).collect();
         description.families.iter_mut().for_each(|family| narrow(family, &files, now));

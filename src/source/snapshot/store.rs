@@ -20,12 +20,15 @@ pub struct Surveyed {
     pub file: StoreFile,
     pub contents: Contents,
     pub has_tags: bool,
+    /// An estimate of the cells that belong to the store.
+    pub bytes: u64,
     place: Place,
     /// The least that is read at a time.
     block_bytes: usize,
 }
 
 impl Surveyed {
+    /// Also gives the names of the files that this one has replaced.
     pub fn open(file: &StoreFile, snapshot: &Snapshot) -> Result<(Vec<String>, Option<Surveyed>)> {
         let hfile = file.open(snapshot).with_context(|| format!("family {:?}", file.family))?;
         let mut place = file.place(&hfile);
@@ -36,8 +39,10 @@ impl Surveyed {
         }
         let stated = snapshot.schema.families.get(&file.family).and_then(|family| family.settings.number("BLOCKSIZE"));
         let stated = stated.and_then(|bytes| bytes.try_into().ok()).unwrap_or(0);
-        let block_bytes = BLOCK_BYTES.max(stated).max(hfile.mean_cell_bytes());
-        Ok((replaces, Some(Surveyed { file: file.clone(), contents, has_tags: hfile.has_tags(), place, block_bytes })))
+        let block_bytes = BLOCK_BYTES.max(stated).max((hfile.plain_bytes() / contents.cells) as usize);
+        let bytes = hfile.plain_bytes() / if covers(&file.rows, &contents) { 1 } else { 2 };
+        let (file, has_tags) = (file.clone(), hfile.has_tags());
+        Ok((replaces, Some(Surveyed { file, contents, has_tags, bytes, place, block_bytes })))
     }
 
     /// The rows of the range that the file may hold for its store.
@@ -56,8 +61,7 @@ impl Surveyed {
         let (mut last, loaded_as) = (Vec::new(), self.place.cells_sequence_id);
         let open = move || -> SequencedCells {
             // Only a scan of all rows checks the file as a whole.
-            let is_whole = rows.contains(&self.contents.first_row) && rows.contains(&self.contents.last_row);
-            let rows = if is_whole { KeyRange::all() } else { rows };
+            let rows = if covers(&rows, &self.contents) { KeyRange::all() } else { rows };
             match self.file.open(&snapshot) {
                 Ok(file) => Box::new(file.sequenced_cells(&rows, (memory / COPIES_OF_A_CHUNK).clamp(1, BATCH_BYTES))),
                 Err(error) => Box::new([Err(error)].into_iter()),
@@ -80,6 +84,10 @@ impl Surveyed {
             Ok(Sequenced { cells, sequence_ids })
         }))
     }
+}
+
+fn covers(rows: &KeyRange, file: &Contents) -> bool {
+    rows.contains(&file.first_row) && rows.contains(&file.last_row)
 }
 
 /// The files that a region would read, the least first. It passes over those that another has replaced.

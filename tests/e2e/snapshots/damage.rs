@@ -68,3 +68,27 @@ fn new_version_behavior_is_refused() {
     hbase.hferry(format!("inspect --snapshot {name} --cells")).fails(1).mentions(&["'new'", "NEW_VERSION_BEHAVIOR"]);
     assert_same(&cells(&name, "--family f"), &hbase.on(&table, "dump family=f"));
 }
+
+#[test]
+#[ignore = "slow"]
+fn slow_an_encrypted_family_is_named() {
+    let keys = format!("{}/encrypting.jceks", std::env::var("HFERRY_SERVERS").unwrap());
+    if !fs::exists(&keys).unwrap() {
+        fs::create_dir_all(std::path::Path::new(&keys).parent().unwrap()).unwrap();
+        let options =
+            "-genseckey -keyalg AES -keysize 128 -alias hbase -storetype jceks -storepass tester -keypass tester";
+        let mut keytool = std::process::Command::new("keytool");
+        assert!(keytool.args(options.split(' ')).args(["-keystore", &keys]).output().unwrap().status.success());
+    }
+    let settings = [
+        "hbase.crypto.keyprovider=org.apache.hadoop.hbase.io.crypto.KeyStoreKeyProvider",
+        &format!("hbase.crypto.keyprovider.parameters=jceks://{keys}?password=tester"),
+        "hbase.crypto.master.key.name=hbase",
+    ];
+    let (hbase, scratch) = (Server::shared("encrypting", "start", &[], &settings), Scratch::new());
+    let table = hbase.table_with("f+secret,ENCRYPTION=AES", "put r f q 1 v \n put r secret q 1 v");
+    let line = format!("export {table} {} --consistent", scratch.path("out"));
+    hbase.hferry(&line).fails(1).mentions(&["'secret'", "encrypted"]);
+    hbase.hferry(line + " --family f").ok().prints(&["1 cells"]);
+    assert_eq!(hbase.on(&table, "snapshots"), "");
+}

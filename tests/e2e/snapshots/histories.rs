@@ -115,11 +115,10 @@ fn check_history(seed: u8) {
     for kind in [r"=a\.b-c=\w+-\w+\.\w{32}", r"_SeqId_\d+_\.\w{32}", r"\.mob"] {
         assert!(regex::bytes::Regex::new(kind).unwrap().is_match(&manifest), "no file is named like {kind}");
     }
-    let copy = exported(&scratch, &name);
-    assert_same(
-        &hferry(format!("inspect {copy}/.hbase-snapshot/{name} --cells --raw")).ok().stdout,
-        &hbase.on(&clone, "dump raw"),
-    );
+    let from_copy = format!("inspect {}/.hbase-snapshot/{name} --cells --raw", exported(&scratch, &name));
+    assert_same(&hferry(format!("{from_copy} --family keeps")).ok().stdout, &hbase.on(&clone, "dump raw family=keeps"));
+    // HBase does not list the MOB files that a clone shares with its origin, so ExportSnapshot leaves them behind.
+    hferry(from_copy).fails(3).mentions(&["MOB value", "is missing"]);
     hbase.judge(format!("drop {clone}\ndrop {table}"));
 }
 
@@ -160,6 +159,28 @@ fn equal_keys_are_settled_by_sequence_id_and_within_a_file_by_order() {
     let found = cells(&snapshot(hbase, &table, ""), "");
     assert!(found.contains("second0") && found.contains("newer") && !found.contains("first"));
     assert_same(&found, &hbase.dump(&table));
+}
+
+#[test]
+fn an_expired_cell_uncovers_the_one_that_it_replaced() {
+    let hbase = standalone();
+    let puts = format!("put r f q {0} older \n flush \n put r f q {0} newer ttl=3000 \n flush", now_ms());
+    let table = hbase.table_with("f", puts);
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_same(&cells(&snapshot(hbase, &table, ""), ""), &hbase.dump(&table));
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_large_region_is_divided_by_its_index() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let table = hbase.table_with("f,BLOCKSIZE=1024", "fill blobs 600 1");
+    let out = hbase.export(&scratch, format!("{table} --consistent"));
+    let manifest = hferry(format!("inspect {out} --json")).ok().json();
+    let ends = manifest["parts"].as_array().unwrap().iter().map(|part| part["range"]["end"].as_str().unwrap());
+    // Only a key of the index is shorter than a row.
+    assert!(ends.filter(|end| (1..16).contains(&end.len())).count() > 0, "{manifest:#}");
+    assert_eq!(hbase.judge(format!("digestfiles {out}")), hbase.on(&table, "digest\ndrop"));
 }
 
 #[test]
