@@ -13,6 +13,7 @@ use crate::cluster::retry::{Setback, SetbackKind};
 use crate::cluster::{NamespaceState, TableState};
 use crate::config::Address;
 use crate::model::{FamilySchema, Key, Properties, Settings, TableName, TableSchema};
+use crate::runtime::Stop;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -108,8 +109,11 @@ impl Client {
 
     /// The request carries a nonce, so the master starts the procedure once however often it is sent.
     pub(super) fn run_procedure(&self, method: &'static str, request: &impl Message) -> Result<()> {
+        self.await_procedure(self.call_master(method, request)?, self.patience.stop())
+    }
+
+    pub(super) fn await_procedure(&self, procedure: proto::Procedure, stop: &Stop) -> Result<()> {
         const RUNNING: i32 = 1;
-        let procedure: proto::Procedure = self.call_master(method, request)?;
         while procedure.id.is_some() {
             let result: proto::ProcedureResult = self.call_master("getProcedureResult", &procedure)?;
             if let Some(proto::ForeignException { generic }) = result.exception {
@@ -118,7 +122,7 @@ impl Client {
             if result.state != RUNNING {
                 break;
             }
-            self.patience.stop().sleep(POLL_INTERVAL)?;
+            stop.sleep(POLL_INTERVAL)?;
         }
         Ok(())
     }

@@ -161,7 +161,12 @@ messages! {
         3 nonce: u64 [uint64],
     }
     // Also asks whether it is done, and deletes it.
-    SnapshotRequest { 1 snapshot: SnapshotDescription [message, required], }
+    SnapshotRequest {
+        1 snapshot: SnapshotDescription [message, required],
+        2 nonce_group: u64 [uint64],
+        3 nonce: u64 [uint64],
+    }
+    SnapshotResponse { 2 procedure: Option<u64> [uint64, optional], }
     SnapshotDone { 1 done: bool [bool], }
     // Both the reply that starts a procedure and the request for its result.
     Procedure { 1 id: Option<u64> [uint64, optional], }

@@ -79,3 +79,13 @@ fn a_disabled_table_can_be_read() {
     let out = hbase.export(&scratch, format!("{table} --consistent --root-dir {}", root()));
     assert_same(&hbase.dump_files(&out), &expected);
 }
+
+#[test]
+fn each_table_of_a_namespace_gets_a_snapshot() {
+    let (hbase, scratch, namespace) = (standalone(), Scratch::new(), unique("ns"));
+    let tables = ["a", "b", "c"].map(|name| format!("{namespace}:{name}"));
+    tables.iter().for_each(|table| drop(hbase.on(table, "create f \n put r f q 1 v")));
+    let out = hbase.export(&scratch, format!("{namespace}:* --consistent"));
+    hbase.hferry(format!("verify {namespace}:* {out}")).ok();
+    tables.iter().for_each(|table| assert_eq!(hbase.on(table, "snapshots"), ""));
+}
