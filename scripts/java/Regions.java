@@ -3,6 +3,7 @@ import java.util.*;
 import java.util.concurrent.Callable;
 import org.apache.hadoop.hbase.*;
 import org.apache.hadoop.hbase.client.*;
+import org.apache.hadoop.hbase.quotas.*;
 
 /** Commands that change how a table is stored and served. Each returns when the change is complete. */
 class Regions {
@@ -15,6 +16,15 @@ class Regions {
     judge.command("split T KEY", "split the region that holds KEY there", Regions::split);
     judge.command("merge T [first=N]", "merge region N, counted from 0, with the next", Regions::merge);
     judge.command("move T", "reopen every region, on another server if there is one", Regions::move);
+    judge.command("forget T N", "remove region N from hbase:meta, leaving a hole", call -> {
+      try (Table meta = call.connection.getTable(TableName.META_TABLE_NAME)) {
+        meta.delete(new Delete(of(call).get((int) call.number(2)).getRegionName()));
+      }
+    });
+    judge.command("throttle T BYTES", "let each server take that many bytes of writes a second", call -> {
+      call.admin.setQuota(QuotaSettingsFactory.throttleTable(call.table(), ThrottleType.WRITE_SIZE, call.number(2),
+        java.util.concurrent.TimeUnit.SECONDS));
+    });
     judge.command("clump T", "give each server one run of neighbouring regions", Regions::clump);
   }
 

@@ -17,9 +17,28 @@ class Writes {
     judge.command("fill T records|metrics|wide|blobs ROWS SEED [times=ROWS]",
       "benchmark data in the first family, flushed; keys are 16 hex digits, evenly spread; a row has one of so many times", Writes::fill);
     judge.command("bigrow T ROW CELLS BYTES", "one row of CELLS values of that size, flushed", Writes::bigRow);
+    judge.command("touch T N", "give every Nth cell a newer version with another value, flushed", Writes::touch);
     judge.command("history T ROWS SEED [files=4] [base=0] [step=1] [ttl=MILLISECONDS]",
       "random puts and markers in each family at base + 1..12 steps, over several files; ttl tags some puts",
       Writes::history);
+  }
+
+  private static void touch(Call call) throws Exception {
+    long seen = 0, every = call.number(2);
+    try (Table table = call.connection.getTable(call.table());
+      ResultScanner rows = table.getScanner(new Scan().setCacheBlocks(false));
+      BufferedMutator mutator = call.connection.getBufferedMutator(call.table())) {
+      for (Result row : rows) {
+        for (Cell cell : row.rawCells()) {
+          if (seen++ % every != 0) continue;
+          byte[] value = CellUtil.cloneValue(cell);
+          value[0]++;
+          mutator.mutate(new Put(row.getRow()).addColumn(CellUtil.cloneFamily(cell), CellUtil.cloneQualifier(cell),
+            cell.getTimestamp() + 1, value));
+        }
+      }
+    }
+    call.admin.flush(call.table());
   }
 
   private static void write(Call call, KeyValue.Type type, byte[] value) throws Exception {

@@ -17,6 +17,8 @@ pub use carries::{Carries, SchemaEntry};
 pub use gateway::stand_in_id;
 pub use guards::{Denied, Guards, labels};
 pub use retry::Patience;
+#[cfg(fuzzing)]
+pub use rpc::fuzz::fuzz_reply;
 pub use scanner::scan;
 use uuid::Uuid;
 

@@ -47,7 +47,7 @@ pub trait Sealed: Serialize + DeserializeOwned {
             bail!("it has version {version}, and this hferry reads up to {}: use a newer hferry", Self::VERSION);
         }
         let (body, seal) = text.split_at(memchr::memmem::rfind(text, SEAL.as_bytes()).unwrap_or(0));
-        if seal.trim_ascii_end() != seal_of(body).trim_end().as_bytes() {
+        if seal.trim_ascii_end() != seal_of(body).trim_end().as_bytes() && !cfg!(fuzzing) {
             return Err(damaged!("it does not match its checksum, so it was damaged or edited"));
         }
         serde_json::from_slice(text).map_err(garbled)

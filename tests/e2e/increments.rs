@@ -10,7 +10,7 @@ fn extend(table: &str, chain: &mut Vec<String>, scratch: &Scratch) -> serde_json
     let bases: String = chain.iter().map(|base| format!(" --base {base}")).collect();
     let counts = hbase.hferry(format!("export {table} {folder} --verify {bases}")).report()["counts"].take();
     chain.push(folder);
-    let mode = if chain.len() % 2 == 0 { "--bulk" } else { "" };
+    let mode = if chain.len().is_multiple_of(2) { "--bulk" } else { "" };
     hbase.hferry(format!("import {restored} {} {mode}", chain.join(" "))).ok();
     assert_same(&hbase.dump(&restored), &hbase.dump(table));
     hbase.hferry(format!("verify {table} {}", chain.join(" "))).ok();

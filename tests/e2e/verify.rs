@@ -103,9 +103,7 @@ fn writes_during_the_comparison_are_no_difference_but_an_earlier_one_is() {
     let verify = hbase
         .hferry(format!("verify {table} {export} --json --jobs 1 --rate 400k --differences {}", scratch.path("d")))
         .spawn();
-    while !std::path::Path::new(&scratch.path("d")).exists() {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    wait_until(|| std::path::Path::new(&scratch.path("d")).exists());
     let ended = AtomicBool::new(false);
     let outcome = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -136,9 +134,7 @@ fn an_expired_cell_is_no_difference_unless_only_one_side_lets_it_expire() {
     let (hbase, scratch, now) = (standalone(), Scratch::new(), now_ms());
     let table = hbase.table_with("f", format!("put a f q {now} v ttl=6000\nput b f q {} v", now - 3_600_000));
     let export = hbase.export(&scratch, &table);
-    while hbase.dump(&table).lines().count() == 2 {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-    }
+    wait_until(|| hbase.dump(&table).lines().count() == 1);
     assert_eq!(hbase.hferry(format!("verify {export} {table}")).report()["counts"]["in_flux"], 1);
     hbase.hferry(format!("verify {export} {}", hbase.table("f,TTL=60"))).fails(3).prints(&["missing\tb"]);
 }

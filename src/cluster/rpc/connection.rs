@@ -113,7 +113,7 @@ impl Connection {
     }
 }
 
-fn read_reply(input: &mut impl Read, call_id: u32) -> io::Result<Result<Reply, proto::ExceptionResponse>> {
+pub fn read_reply(input: &mut impl Read, call_id: u32) -> io::Result<Result<Reply, proto::ExceptionResponse>> {
     let garbled = |what: &str| io::Error::new(ErrorKind::InvalidData, format!("the reply is not HBase RPC: {what}"));
     let mut length = [0; 4];
     input.read_exact(&mut length)?;

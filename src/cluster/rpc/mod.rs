@@ -5,6 +5,8 @@ mod connection;
 mod dial;
 mod exception;
 mod flush;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod guards;
 mod load;
 mod meta;

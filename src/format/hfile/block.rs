@@ -240,6 +240,8 @@ impl BlockReader {
                 CRC32C => Some(CrcAlgorithm::Crc32Iscsi),
                 _ => return Err(malformed()),
             };
+            // A fuzzer would never get past a checksum.
+            let algorithm = algorithm.filter(|_| !cfg!(fuzzing));
             if algorithm.is_some_and(|algorithm| !checksums(algorithm, &bytes, each).flatten().eq(stored)) {
                 return Err(damaged!("its checksum does not match"));
             }

@@ -56,11 +56,21 @@ impl Hferry {
 
     /// Makes a write fail, as on a full disk, once its file has about this many bytes.
     pub fn file_limit(self, bytes: u64) -> Self {
-        let mut shell = Command::new("/bin/sh");
-        shell.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 4096 * 8));
-        shell.arg(self.command.get_program()).args(self.command.get_args()).env_clear();
-        shell.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Self { command: shell, ..self }
+        let script = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 4096 * 8);
+        self.under("/bin/sh", &["-c", &script])
+    }
+
+    /// Runs under `strace`, which kills it as its main thread makes a system call for the `nth` time.
+    pub fn killed_at(self, call: &str, nth: usize) -> Self {
+        let (trace, inject) = (format!("trace={call}"), format!("inject={call}:signal=KILL:when={nth}"));
+        self.under("strace", &["-o", "/dev/null", "-e", &trace, "-e", &inject])
+    }
+
+    fn under(self, program: &str, arguments: &[&str]) -> Self {
+        let mut command = Command::new(program);
+        command.args(arguments).arg(self.command.get_program()).args(self.command.get_args()).env_clear();
+        command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Self { command, ..self }
     }
 
     /// How long the run may take before it counts as hung.
@@ -105,6 +115,10 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
         let mut peak_mib = 0;

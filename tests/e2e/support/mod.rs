@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use binary::{Hferry, hferry};
+pub use binary::{Hferry, Running, hferry};
 pub use proxy::{Fault, Faults, LEASE, proxied};
 pub use server::{Server, WITH_TAGS, cluster, standalone};
 pub use store::{Store, azure, s3};
@@ -30,6 +30,15 @@ pub fn unique(prefix: &str) -> String {
     static RUN: LazyLock<u64> = LazyLock::new(now_ms);
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}_{:x}_{:04}", *RUN, COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let began = std::time::Instant::now();
+    while !condition() {
+        assert!(began.elapsed().as_secs() < 120, "it did not happen");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
 }
 
 /// The path of a file under `HFERRY_SAMPLES`.

@@ -74,6 +74,11 @@ impl Server {
         Self { dir, port, judge: Judge::start(judge) }
     }
 
+    /// Kills one of the server's processes, and returns once it has been started again.
+    pub fn crash(&self, process: &str) {
+        assert!(script("crash", &self.dir).arg(process).status().unwrap().success());
+    }
+
     /// The value for `--cluster` or `--to-cluster`.
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
