@@ -7,6 +7,7 @@ class Rights {
   static void register(Judge judge) {
     judge.command("grant T|- USER RWXCA [FAMILY]", "grant rights on a table, or with - on all", Rights::grant);
     judge.command("labels LABEL...", "add visibility labels, which are numbered in this order", Rights::addLabels);
+    judge.command("auths USER LABEL...", "let a user read with these labels", Rights::setAuths);
     judge.command("guardedput T ROW FAMILY QUALIFIER TIME VALUE [label=EXPRESSION] [reader=USER]",
       "a put for which the server makes the visibility or ACL tag", Rights::put);
   }
@@ -26,6 +27,15 @@ class Rights {
   private static void addLabels(Call call) throws Exception {
     try {
       VisibilityClient.addLabels(call.connection, call.wordsFrom(1).toArray(new String[0]));
+    } catch (Throwable failure) {
+      throw new Exception(failure);
+    }
+    awaitCaches();
+  }
+
+  private static void setAuths(Call call) throws Exception {
+    try {
+      VisibilityClient.setAuths(call.connection, call.wordsFrom(2).toArray(new String[0]), call.word(1));
     } catch (Throwable failure) {
       throw new Exception(failure);
     }

@@ -16,6 +16,8 @@ pub struct Site {
     pub user: String,
     pub given: Identity,
     pub hosts: Hosts,
+    /// The visibility labels that scans ask for. With none they get all of the user's.
+    pub authorizations: Vec<String>,
 }
 
 impl Site {
@@ -35,7 +37,7 @@ impl Site {
             Some(user) => short_name(user.trim()).to_owned(),
             None => whoami::username().map_err(|error| usage!("cannot find the login name ({error}): give --user"))?,
         };
-        let site = |registry, configuration| Site { registry, configuration, user, given, hosts: Hosts::default() };
+        let site = |registry, configuration| Site { registry, configuration, user, given, ..Default::default() };
         let load = |file: Option<&Path>| {
             let mut configuration = Configuration::default();
             configuration.load_hadoop_files(file.and_then(Path::parent), variable)?;

@@ -33,8 +33,19 @@ impl<'a> Lane<'a> {
     }
 }
 
-/// Runs all units, and returns how each lane ended. One that fails does not stop the others.
+/// Runs all units, and returns how each lane ended. One that fails does not stop the others; once all have, the job is
+/// stopped.
 pub fn run_lanes(phase: &'static str, lanes: Vec<Lane>, units: Vec<Unit>, resources: &Resources) -> Vec<Result<()>> {
+    run_until(phase, lanes, units, resources, || resources.stop.raise())
+}
+
+fn run_until(
+    phase: &'static str,
+    lanes: Vec<Lane>,
+    units: Vec<Unit>,
+    resources: &Resources,
+    all_failed: impl Fn() + Sync,
+) -> Vec<Result<()>> {
     resources.progress.begin(phase, units.iter().map(|unit| unit.bytes).fold(0, u64::saturating_add));
     let queue =
         Queue { state: Mutex::new(QueueState { waiting: spread(units).into(), busy: 0 }), changed: Condvar::new() };
@@ -44,7 +55,7 @@ pub fn run_lanes(phase: &'static str, lanes: Vec<Lane>, units: Vec<Unit>, resour
             if let Err(error) = move_unit(unit, lane, &queue, resources).with_context(|| range.to_string()) {
                 let _ = lane.failure.set(error);
                 if lanes.iter().all(|lane| lane.failure.get().is_some()) {
-                    resources.stop.raise();
+                    all_failed();
                 }
             }
         }
@@ -52,7 +63,7 @@ pub fn run_lanes(phase: &'static str, lanes: Vec<Lane>, units: Vec<Unit>, resour
     lanes.into_iter().map(|lane| lane.failure.into_inner().map_or(Ok(()), Err)).collect()
 }
 
-/// Runs the units of one table, and returns their pieces in no order.
+/// Runs the units of one table, and returns their pieces in no order. A failure does not stop the job's other tables.
 pub fn run_pass(
     phase: &'static str,
     source: &dyn Source,
@@ -62,7 +73,8 @@ pub fn run_pass(
 ) -> Result<Vec<Piece>> {
     let pieces = Mutex::new(Vec::new());
     let units = units.iter().map(|unit| Unit { table: 0, ..unit.clone() }).collect();
-    let ends = run_lanes(phase, vec![Lane::new(source, target, &|piece| pieces.lock().push(piece))], units, resources);
+    let ends =
+        run_until(phase, vec![Lane::new(source, target, &|piece| pieces.lock().push(piece))], units, resources, || ());
     ends.into_iter().collect::<Result<()>>().map(|()| pieces.into_inner())
 }
 

@@ -182,6 +182,11 @@ impl<'a> Opened<'a> {
         let source = job.reshape.apply(source, &reading)?;
         let mut header =
             Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
+        if let Input::Table(table) = &transfer.input
+            && !table.site.authorizations.is_empty()
+        {
+            header.job.insert("the visibility labels".into(), table.site.authorizations.join(", "));
+        }
         if let Some(Taken { identity, name, .. }) = &snapshot {
             header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
         }

@@ -84,6 +84,12 @@ fn one_table_comes_out_of_a_namespaces_export() {
     hbase.hferry(format!("import {other}:* {dir} --exclude odrers")).fails(2).mentions(&["odrers"]);
     hbase.hferry(format!("copy {shop}:* {other}:orders")).fails(2).mentions(&["namespace"]);
 
+    let damaged = glob::glob(&format!("{dir}/SUCCESS*/part-m-00000")).unwrap().next().unwrap().unwrap();
+    let mut bytes = fs::read(&damaged).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(damaged, bytes).unwrap();
+    hferry(format!("verify {dir}")).fails(3).prints(&["2 done, 1 failed"]);
+
     // A whole export of the same table, but from another backup.
     fs::remove_dir_all(format!("{dir}/orders")).unwrap();
     hbase.hferry(format!("export {shop}:orders {dir}/orders")).ok();

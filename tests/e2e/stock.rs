@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::support::secured::tls;
 use crate::support::{Scratch, WITH_TAGS, assert_same, cluster, hferry, standalone, unique};
 
 const CELLS: &str = "put r1 f a 10 old \n put r1 f a 20 new \n put r2 f b 10 v \n put r3 f c 30 v";
@@ -161,5 +162,20 @@ fn plain_paths_are_on_the_default_file_system() {
     }
     for table in [theirs, moved, copied] {
         assert_same(&hbase.dump(&table), &hbase.dump(&source));
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_visibility_labels_choose_the_cells() {
+    let (hbase, scratch, [a, b, user]) = (tls(), Scratch::new(), ["a", "b", "user"].map(unique));
+    hbase.judge(format!("labels {a} {b} \n auths {user} {a} {b}"));
+    let cells = format!("guardedput a f q 1 v label={a} \n guardedput b f q 1 v label={b} \n put open f q 1 v");
+    let source = hbase.table_with("f", format!("{cells} \n grant {user} RC"));
+    for (labels, rows) in [(b.clone(), "b open"), (format!("{a},{b}"), "a b open")] {
+        let out = scratch.path(&unique("out"));
+        hbase.client(format!("Export -Dhbase.export.visibility.labels={labels} --user {user} {source} {out}")).ok();
+        let cells = hbase.dump_files(&out);
+        assert_eq!(cells.lines().filter_map(|line| line.split('\t').next()).collect::<Vec<_>>().join(" "), rows);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::support::{Scratch, WITH_TAGS, assert_same, standalone};
+use crate::support::{Scratch, WITH_TAGS, assert_same, parts, standalone};
 
 const ALL_VERSIONS: &str = "2147483647";
 /// Keeps all that is written, so that a raw dump shows exactly that.
@@ -96,8 +96,8 @@ fn export(dice: &mut Dice) -> String {
     let limits = [dice.pick(&["1", "2", "3", ALL_VERSIONS]), &start, &end, dice.pick(FILTERS)];
     let limits = limits[..dice.below(7).min(4)].join(" ");
     let stock_limits = if limits.is_empty() { ALL_VERSIONS } else { &limits };
-    let expected =
-        hbase.dump_files(&hbase.stock_export(&scratch, &format!("{WITH_TAGS} {keys}"), source, stock_limits));
+    let theirs = hbase.stock_export(&scratch, &format!("{WITH_TAGS} {keys}"), source, stock_limits);
+    let expected = if parts(&theirs).is_empty() { String::new() } else { hbase.dump_files(&theirs) };
     let ours = scratch.path("ours");
     let ran = run(&format!("Export {keys}{source} {ours} {limits}"));
     assert_same(&if ran { hbase.dump_files(&ours) } else { String::new() }, &expected);

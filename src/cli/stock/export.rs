@@ -1,5 +1,7 @@
 //! Export.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use clap::Args;
 
@@ -7,6 +9,7 @@ use super::scan::{self, Scan};
 use super::{Common, Keys};
 use crate::cli::commands::table;
 use crate::cli::values;
+use crate::config::{Registry, Site};
 use crate::format::codec::Codec;
 use crate::job::{Input, Job, Output, Policy, Transfer};
 use crate::model::{Filter, KeyRange, StockRaw, TableName};
@@ -60,9 +63,19 @@ impl Export {
             scan::narrow(&mut wanted.selection, &KeyRange::with_prefix(&prefix))?;
         }
         let output = Output::Export { folder: keys.path(&self.outputdir)?, codec: codec(&keys)?, bases: Vec::new() };
-        let transfer = Transfer { input: Input::Table(table(&keys.site, &self.table)?), output };
+        let transfer = Transfer { input: Input::Table(table(&reader(&keys)?, &self.table)?), output };
         self.common.job(&keys, transfer, wanted, Reshape::default(), Policy::default())
     }
+}
+
+fn reader(keys: &Keys) -> Result<Arc<Site>> {
+    let labels = |text: &str| {
+        let is_native = matches!(keys.site.registry()?, Registry::ZooKeeper { .. } | Registry::Rpc(_));
+        anyhow::ensure!(is_native, "it takes native RPC; name ZooKeeper with -c");
+        Ok(text.split_terminator(',').map(|label| label.trim().to_owned()).collect())
+    };
+    let authorizations = keys.parse(&["hbase.export.visibility.labels"], labels)?.unwrap_or_default();
+    Ok(Arc::new(Site { authorizations, ..Site::clone(&keys.site) }))
 }
 
 /// Records are always compressed in blocks, which every reader of SequenceFiles takes.

@@ -43,6 +43,7 @@ pub struct Client {
     master: Mutex<Option<Address>>,
     locations: meta::Locations,
     patience: Patience,
+    authorizations: proto::Authorizations,
     /// Set once the master has shown it.
     is_hbase_1: OnceLock<()>,
 }
@@ -57,6 +58,7 @@ impl Client {
             master: Mutex::default(),
             locations: meta::Locations::default(),
             patience,
+            authorizations: proto::Authorizations { labels: site.authorizations.clone() },
             is_hbase_1: OnceLock::new(),
         })
     }

@@ -78,6 +78,7 @@ messages! {
         15 reversed: bool [bool],
         23 read_type: i32 [int32],
     }
+    Authorizations { 1 labels: Vec<String> [string, repeated], }
     Column { 1 family: Vec<u8> [bytes, required], }
     TimeRange { 1 from: i64 [int64, required], 2 to: i64 [int64, required], }
     ValueFilter { 1 compare: CompareFilter [message, required], }

@@ -28,9 +28,11 @@ impl TableScan {
     pub fn open(client: Arc<Client>, table: &TableName, scan: &Scan) -> Result<TableScan> {
         let region = client.locate(table, &scan.range.start)?;
         let raw = proto::NameBytesPair { name: "_raw_".into(), value: vec![0xFF] };
+        let labels = proto::NameBytesPair { name: "VISIBILITY".into(), value: client.authorizations.encode_to_vec() };
+        let attributes = [(scan.view != View::Visible).then_some(raw), (!labels.value.is_empty()).then_some(labels)];
         let request = proto::Scan {
             families: scan.families.iter().map(|family| proto::Column { family: family.to_vec() }).collect(),
-            attributes: Vec::from_iter((scan.view != View::Visible).then_some(raw)),
+            attributes: attributes.into_iter().flatten().collect(),
             start: scan.range.start.to_vec(),
             stop: scan.range.end.to_vec(),
             filter: (scan.view == View::Markers).then(empty_value_filter),
