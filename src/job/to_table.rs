@@ -121,7 +121,7 @@ impl ToTable {
             let right = if self.is_new() { Right::Create } else { Right::Write };
             self.cluster.check_right(right, table, &source.family_names())?;
             work.notes().add(match &self.to_create {
-                Some(split_points) => format!("{table} would be created, with {} regions", split_points.len() + 1),
+                Some(split_points) => format!("the table would be created, with {} regions", split_points.len() + 1),
                 None => format!("{table} exists, and would be written to"),
             });
         }
