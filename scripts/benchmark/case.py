@@ -106,6 +106,41 @@ class Case:
     def bulk_import(self, export: Path, *options: str) -> Cost:
         return self.hferry("import", self.fresh_target(), export, "--bulk", *options)
 
+    def copied_target(self) -> str:
+        """A table with the source's cells, in files."""
+        self.hferry("copy", self.source, self.fresh_target(), "--bulk")
+        return self.target
+
+    def stock_comparison(self) -> Cost:
+        target = self.copied_target()
+        hashes = self.stock("HashTable", "--scanbatch=100000", self.source, self.output)
+        return hashes + self.stock("SyncTable", "--dryrun=true", self.output, self.source, target)
+
+    def touched_target(self) -> str:
+        """The source with one cell in a hundred overwritten."""
+        self.server.judge(f"touch {self.copied_target()} 100")
+        return self.target
+
+    def increment(self) -> Cost:
+        """The base is of the target before it was touched."""
+        self.copied_target()
+        base = self.input("hferry-base", lambda folder: self.hferry("export", self.target, folder))
+        self.server.judge(f"touch {self.target} 100")
+        cost = self.hferry("export", self.target, self.output, "--base", base)
+        share = folder_bytes(self.output) / folder_bytes(base)
+        print(f"{self.source}: the increment has {share:.1%} of the full export's size", file=sys.stderr)
+        return cost
+
+    def check_increment(self) -> None:
+        """Does nothing after the stock tool, whose output is a full export."""
+        if not (self.output / "_manifest.json").exists():
+            return
+        touched = self.server.judge(f"digest {self.target}")
+        self.server.drop(self.target)
+        self.hferry("import", self.fresh_target(), self._kept / "hferry-base", self.output, "--bulk")
+        if self.server.judge(f"digest {self.target}") != touched:
+            raise Failure(f"the increment of {self.source} does not restore the table")
+
     def input(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder that is made once. It is read through here, so that every run finds it in the page cache."""
         folder = self._kept / name
@@ -146,6 +181,10 @@ class Case:
     def _expect(self, digest: str) -> None:
         if digest != self._digest:
             raise Failure(f"{self.source} has {self._digest}, but the result has {digest}")
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def read_through(folder: Path) -> None:

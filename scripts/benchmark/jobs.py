@@ -85,6 +85,20 @@ JOBS = {
         shapes=BULK_SHAPES,
         peak_mib=256 + SORT_MARGIN_MIB,
     ),
+    "verify": Job(
+        stock=Case.stock_comparison,
+        hferry={"verify two tables": lambda c: c.hferry("verify", c.source, c.copied_target())},
+        check=Case.check_target,
+        wall_targets={"records": 3, "metrics": 3},
+        shapes=("records", "metrics"),
+    ),
+    "increment": Job(
+        stock=lambda c: c.stock("Export", c.touched_target(), c.output),
+        hferry={"export --base, 1% changed": Case.increment},
+        check=Case.check_increment,
+        wall_targets={"records": 2, "metrics": 2},
+        shapes=("records", "metrics"),
+    ),
     "bulk-copy": Job(
         stock=lambda c: c.stock(
             "CopyTable", "--cacheRow=100000", "--bulkload", f"--new.name={c.fresh_target()}", c.source
