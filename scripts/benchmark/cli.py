@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import namespace, report
 from .case import ENCODED, SHAPES, SIZES, Bench, Case
+from .gateways import Gateways
 from .jobs import JOBS, Job, Run, limits
 from .measure import Cost, Failure, typical
 from .server import ROOT, Server
@@ -19,7 +20,7 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "namespace", "limits"], "shapes": [*SHAPES, *ENCODED]}
+    lists = {"jobs": [*JOBS, "namespace", "gateways", "limits"], "shapes": [*SHAPES, *ENCODED]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -107,6 +108,7 @@ def run(options: argparse.Namespace) -> None:
     cores = len(os.sched_getaffinity(0))
     ratios: list[list[str]] = []
     probes: list[list[str]] = []
+    gateway_rows: list[list[str]] = []
     with ExitStack() as stack:
         folder = Path(options.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="hferry-bench-")))
         folder = folder.resolve()
@@ -126,12 +128,16 @@ def run(options: argparse.Namespace) -> None:
             if "namespace" in options.jobs:
                 tables = namespace.Namespace(bench, options.size)
                 ratios.extend(compare_job(tables, namespace.SHAPE, "namespace", namespace.JOB, options))
+            if "gateways" in options.jobs:
+                gateways = Gateways(bench, options.repeat, not options.only_hferry)
+                gateway_rows.extend(gateways.compare(options.shapes, options.size))
             if "limits" in options.jobs:
                 probes.extend(probe_limits(bench, options))
         finally:
             checked = "checked by Java" if bench.check else "not checked"
             print(f"Size {options.size}, {cores} cores, median of {options.repeat}, results {checked}.")
             report.print_table(report.RATIO_COLUMNS, ratios)
+            report.print_table(report.GATEWAY_COLUMNS, gateway_rows)
             report.print_table(report.LIMIT_COLUMNS, probes)
 
 

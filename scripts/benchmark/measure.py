@@ -19,6 +19,9 @@ class Cost:
     wall: float
     cpu: float
     peak_mib: float
+    # Measured only for the jobs that go through a gateway.
+    gateway_cpu: float = 0
+    hbase_cpu: float = 0
 
     def __add__(self, then: "Cost") -> "Cost":
         return Cost(self.wall + then.wall, self.cpu + then.cpu, max(self.peak_mib, then.peak_mib))
@@ -30,6 +33,8 @@ def typical(runs: Sequence[Cost]) -> Cost:
         statistics.median(run.wall for run in runs),
         statistics.median(run.cpu for run in runs),
         max(run.peak_mib for run in runs),
+        statistics.median(run.gateway_cpu for run in runs),
+        statistics.median(run.hbase_cpu for run in runs),
     )
 
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from .jobs import Job, Limit
+from .jobs import MEMORY_LIMIT_MIB, Job, Limit
 from .measure import Cost
 
 RATIO_COLUMNS = ["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio", "Peak MiB", "Stock"]
+GATEWAY_COLUMNS = [
+    *["Job", "Shape", "Wall s", "happybase", "Ratio", "Gateway CPU s", "HBase CPU s", "Over their limit"],
+    *["CPU s", "happybase", "Ratio", "Peak MiB"],
+]
 LIMIT_COLUMNS = ["Job", "Table", "Wall s", "CPU s", "Peak MiB"]
 
 
@@ -16,6 +20,18 @@ def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -
     walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape))]
     cpus = [cpu, f"{stock.cpu:.1f}", _ratio(stock.cpu / ours.cpu, job.cpu_target)]
     return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}"]
+
+
+def gateway_row(name: str, shape: str, ours: Cost, theirs: Cost | None, cores: int, has_target: bool) -> list[str]:
+    """The limit is the time that the gateway and HBase need on these cores. Either wall target is enough."""
+    over = ours.wall / ((ours.gateway_cpu + ours.hbase_cpu) / cores) - 1
+    verdict = _verdict(over <= 0.15, "15%") if has_target else ""
+    limit = [f"{ours.gateway_cpu:.1f}", f"{ours.hbase_cpu:.1f}", f"{over:.0%}{verdict}"]
+    walls = cpus = ["", ""]
+    if theirs:
+        walls = [f"{theirs.wall:.1f}", _ratio(theirs.wall / ours.wall, 2 if has_target else None)]
+        cpus = [f"{theirs.cpu:.1f}", _ratio(theirs.cpu / ours.cpu, 5 if has_target else None)]
+    return [name, shape, f"{ours.wall:.2f}", *walls, *limit, f"{ours.cpu:.2f}", *cpus, _peak(ours, MEMORY_LIMIT_MIB)]
 
 
 def limit_row(name: str, limit: Limit, ours: Cost) -> list[str]:

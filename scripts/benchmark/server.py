@@ -31,7 +31,8 @@ class Server:
                 shutil.rmtree(folder)
             start = [HBASE, "start", str(folder), "auto", *SETTINGS]
             subprocess.run(start, env={"RIG_HEAP": "6g", **os.environ}, check=True)
-        self.address = f"127.0.0.1:{self._port()}"
+        self.port = int(self._port())
+        self.address = f"127.0.0.1:{self.port}"
         self._judge = subprocess.Popen(
             [HBASE, "judge", str(folder), "--pipe"],
             env={**os.environ, "RIG_JVM": "-XX:+UseSerialGC"},
@@ -71,9 +72,9 @@ class Server:
         os.sync()
         deadline = time.monotonic() + 30
         while time.monotonic() < deadline:
-            before = self._cpu_seconds()
+            before = self.cpu_seconds()
             time.sleep(0.3)
-            if self._cpu_seconds() - before < 0.04 and not self._left_over():
+            if self.cpu_seconds() - before < 0.04 and not self._left_over():
                 break
         os.sync()
 
@@ -83,7 +84,7 @@ class Server:
         found = (files for name in names for _, _, files in os.walk(self.folder / "root" / name))
         return any(not file.startswith(".") and "masterlocal" not in file for files in found for file in files)
 
-    def _cpu_seconds(self) -> float:
-        pid = (self.folder / "pids/master").read_text().strip()
+    def cpu_seconds(self, daemon: str = "master") -> float:
+        pid = (self.folder / "pids" / daemon).read_text().strip()
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -41,7 +41,8 @@ pub struct Connection {
 pub struct Timed {
     stream: Box<dyn Stream>,
     timeout: Duration,
-    pub has_timed_out: bool,
+    has_timed_out: bool,
+    first_byte: Option<u8>,
 }
 
 impl Timed {
@@ -59,7 +60,11 @@ impl Read for Timed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.stream.read(buffer) {
             Ok(0) => Err(self.explain(ErrorKind::UnexpectedEof.into())),
-            read => read.map_err(|error| self.explain(error)),
+            Ok(read) => {
+                self.first_byte.get_or_insert(buffer[0]);
+                Ok(read)
+            }
+            Err(error) => Err(self.explain(error)),
         }
     }
 }
@@ -67,7 +72,7 @@ impl Read for Timed {
 impl Connection {
     pub fn open(address: &Address, wire: Wire, timeout: Duration) -> Result<Connection> {
         let stream = stream::open(address, wire.0).map_err(|error| unreachable(address, error))?;
-        let replies = Reader::new(Timed { stream, timeout, has_timed_out: false }, wire.1);
+        let replies = Reader::new(Timed { stream, timeout, has_timed_out: false, first_byte: None }, wire.1);
         let address = address.clone();
         let mut connection = Connection { address, wire, replies, request: Vec::new(), sequence: 0, is_busy: false };
         connection.set_timeout(timeout).map(|()| connection)
@@ -91,6 +96,15 @@ impl Connection {
 
     pub fn has_timed_out(&mut self) -> bool {
         self.replies.stream().has_timed_out
+    }
+
+    /// The transport that an answer to a probe gave away, by being a TLS alert or an HTTP status line.
+    pub fn transport_heard(&mut self) -> Option<Transport> {
+        match self.replies.stream().first_byte? {
+            0x15 => Some(Transport::Https),
+            b'H' => Some(Transport::Http),
+            _ => None,
+        }
     }
 
     /// A call whose result is of the given type.

@@ -25,14 +25,18 @@ const WIRES: [Wire; 6] = [
 
 /// A connection on which a gateway of the wanted kind has answered.
 pub fn probe(address: &Address, wanted: &Gateways) -> Result<Connection> {
-    let is_allowed =
-        |wire: &Wire| wanted.transport.is_none_or(|it| it == wire.0) && wanted.protocol.is_none_or(|it| it == wire.1);
-    let mut failures = Vec::new();
-    for wire in WIRES.into_iter().filter(is_allowed) {
+    let (mut transport, mut failures) = (wanted.transport, Vec::new());
+    for wire in WIRES {
+        if transport.is_some_and(|it| it != wire.0) || wanted.protocol.is_some_and(|it| it != wire.1) {
+            continue;
+        }
         let (error, is_silent) = match Connection::open(address, wire, PROBE_TIMEOUT.min(wanted.timeout)) {
             Ok(mut connection) => match kind(&mut connection, wanted.timeout) {
                 Ok(kind) => return check_kind(address, kind, wanted.kind).map(|()| connection),
-                Err(error) => (error, connection.has_timed_out()),
+                Err(error) => {
+                    transport = transport.or(connection.transport_heard());
+                    (error, connection.has_timed_out())
+                }
             },
             Err(error) if failures.is_empty() => return Err(error),
             Err(error) => (error, false),

@@ -12,7 +12,7 @@ use thrift::protocol::{TInputProtocol, TType};
 
 use super::gateway::{Client, Connection, Scanner, Service, Writer, rows};
 use super::rpc::Exception;
-use super::{Carries, NamespaceState, Region, Scan, TableState, WriteOptions};
+use super::{Carries, Denied, NamespaceState, Region, Scan, TableState, WriteOptions};
 use crate::config::Address;
 use crate::model::{Cell, Key, KeyRange, Properties, TableName, TableSchema, Unseen};
 
@@ -110,10 +110,10 @@ impl Service for Thrift1 {
     ) -> Result<Scanner> {
         let known = self.schemas.lock().get(table).cloned();
         let schema = match known {
-            None if scan.versions > 1 => self.schema(connection, table)?,
-            known => known.unwrap_or_default(),
+            None if scan.versions > 1 => Denied::into_none(self.schema(connection, table))?,
+            known => known,
         };
-        scan::open(client, connection, table, &schema, scan, reversed)
+        scan::open(client, connection, table, &schema.unwrap_or_default(), scan, reversed)
     }
 
     fn group<'a, 'b>(&self, cells: &'a mut [Cell<'b>]) -> Vec<&'a [Cell<'b>]> {

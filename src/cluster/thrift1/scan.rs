@@ -12,8 +12,8 @@ use crate::model::{BatchBuilder, CellType, Key, TableName, TableSchema, TimeRang
 struct Rows {
     client: Client,
     table: TableName,
-    /// The families of which more than the newest version is wanted and kept.
-    versioned: Vec<Key>,
+    /// The families that are known to keep one version.
+    unversioned: Vec<Key>,
     versions: u32,
     time: TimeRange,
 }
@@ -53,9 +53,10 @@ pub fn open(
         |reply| reply.read_i32(),
     )?;
     let versions = if scan.view == View::Visible { scan.versions } else { 1 };
-    let versioned = schema.families.iter().filter(|(_, family)| family.retention().versions.min(versions) > 1);
-    let versioned = versioned.map(|(name, _)| name.clone()).collect();
-    let results = Box::new(Rows { client: client.clone(), table: table.clone(), versioned, versions, time: scan.time });
+    let unversioned = schema.families.iter().filter(|(_, family)| family.retention().versions == 1);
+    let unversioned = unversioned.map(|(name, _)| name.clone()).collect();
+    let results =
+        Box::new(Rows { client: client.clone(), table: table.clone(), unversioned, versions, time: scan.time });
     Ok(Scanner { id, fetch: "scannerGetList", close: "scannerClose", results })
 }
 
@@ -93,7 +94,8 @@ impl Results for Rows {
             let (name, newest) = column.column_name.as_ref().zip(column.cell.as_ref()).with_context(incomplete)?;
             let colon = name.iter().position(|byte| *byte == b':').with_context(incomplete)?;
             let (family, qualifier) = (&name[..colon], &name[colon + 1..]);
-            let has_older = is_wanted(&newest) && self.versioned.iter().any(|versioned| **versioned == *family);
+            let has_older =
+                self.versions > 1 && is_wanted(&newest) && self.unversioned.iter().all(|it| **it != *family);
             let all = has_older.then(|| self.all_versions(row, name)).transpose()?;
             for cell in all.as_deref().unwrap_or(std::slice::from_ref(newest)).iter().filter(is_wanted) {
                 let (value, timestamp) = cell.value.as_ref().zip(cell.timestamp).with_context(incomplete)?;

@@ -11,17 +11,17 @@ pub const COMPACT: &str = "hbase.regionserver.thrift.compact=true";
 pub const HTTP: &str = "hbase.regionserver.thrift.http=true";
 
 pub fn thrift1() -> &'static Gateway {
-    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::start(1, 4, &[]));
+    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::shared(1, 4, &[]));
     &GATEWAY
 }
 
 pub fn thrift2() -> &'static Gateway {
-    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::start(2, 5, &[]));
+    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::shared(2, 5, &[]));
     &GATEWAY
 }
 
 pub fn framed_compact_thrift2() -> &'static Gateway {
-    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::start(2, 6, &[FRAMED, COMPACT]));
+    static GATEWAY: LazyLock<Gateway> = LazyLock::new(|| Gateway::shared(2, 6, &[FRAMED, COMPACT]));
     &GATEWAY
 }
 
@@ -35,12 +35,22 @@ pub struct Gateway {
 impl Gateway {
     /// `slot` is from 4 to 19, and no other gateway's.
     pub fn start(kind: u8, slot: u16, options: &[&str]) -> Gateway {
-        let options = options.iter().map(|option| option.to_string()).collect();
-        let gateway = Gateway { kind, port: standalone().port + slot, options };
+        let gateway = Gateway::at(kind, slot, options);
+        gateway.restart();
+        gateway
+    }
+
+    /// It may still be running from an earlier run.
+    fn shared(kind: u8, slot: u16, options: &[&str]) -> Gateway {
+        let gateway = Gateway::at(kind, slot, options);
         if TcpStream::connect(("127.0.0.1", gateway.port)).is_err() {
             gateway.restart();
         }
         gateway
+    }
+
+    fn at(kind: u8, slot: u16, options: &[&str]) -> Gateway {
+        Gateway { kind, port: standalone().port + slot, options: options.iter().map(|it| it.to_string()).collect() }
     }
 
     /// Kills it first.
@@ -51,7 +61,7 @@ impl Gateway {
         assert!(start.status().unwrap().success(), "the gateway did not start");
     }
 
-    pub fn stop(&self) {
+    fn stop(&self) {
         script("stop", &standalone().dir).arg(format!("thrift{}", self.port)).status().unwrap();
     }
 
