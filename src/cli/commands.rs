@@ -36,8 +36,9 @@ pub enum Command {
     /// Write a table to a folder of SequenceFiles, with a manifest
     #[command(after_help = "Example:\n  hferry export shop:orders backup/orders -c zk1,zk2,zk3 --compress zstd")]
     Export(Export),
-    /// Write an export, hferry's or the stock tool's, to a table
-    #[command(after_help = "Example:\n  hferry import shop:orders backup/orders -c zk1")]
+    /// Write an export, hferry's or the stock tool's, or delimited text to a table
+    #[command(after_help = "Examples:\n  hferry import shop:orders backup/orders -c zk1\n  \
+                            hferry import shop:people people.csv --row-key id -c zk1")]
     Import(Import),
     /// Copy a table, within a cluster or to another
     #[command(after_help = "Example:\n  hferry copy shop:orders shop:orders -c old-zk --to-cluster new-zk")]
@@ -113,7 +114,7 @@ impl Export {
 pub struct Import {
     /// The table to write, or 'NAMESPACE:*'; it is created if it is absent
     table: TableName,
-    /// An export's folder followed by those of its increments, or SequenceFiles: paths or URIs
+    /// An export's folder followed by those of its increments, SequenceFiles, or delimited text: paths or URIs
     #[arg(required = true)]
     input: Vec<String>,
     /// Create an absent table even if the input has no schema: families and split points come from the data
@@ -130,12 +131,14 @@ pub struct Import {
     target: TableOptions,
     #[command(flatten)]
     job: JobOptions,
+    #[command(flatten)]
+    text: super::text::TextOptions,
 }
 
 impl Import {
     pub fn job(&self) -> Result<Job> {
         let site = self.cluster.site()?;
-        let input = Input::Files(locations(&self.input, &site)?);
+        let input = self.text.input(locations(&self.input, &site)?, &site)?;
         let output = match &self.hfiles {
             Some(folder) => Output::HFiles {
                 folder: Location::parse(folder, &site)?,

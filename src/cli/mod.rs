@@ -9,6 +9,7 @@ mod snapshot;
 mod stock;
 mod summary;
 mod terminal;
+mod text;
 mod values;
 mod verify;
 

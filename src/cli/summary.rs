@@ -64,7 +64,7 @@ pub fn cell_counts(table: &TableReport) -> Option<String> {
 }
 
 fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: &Report) -> std::io::Result<()> {
-    table.differences.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    table.differences.iter().chain(&table.first_cells).try_for_each(|line| writeln!(out, "{line}"))?;
     write!(out, "{}: ", heading(command, table))?;
     if let Some(plan) = table.plan {
         writeln!(out, "dry run, nothing written; {} ranges, about {}", plan.ranges, HumanBytes(plan.bytes))?;
@@ -88,6 +88,7 @@ fn as_json(command: &str, report: &Report) -> serde_json::Value {
             "digest": tally.map(|tally| tally.digest),
             "counts": table.notes.counts(),
             "differences": table.differences,
+            "first_cells": table.first_cells,
             "plan": table.plan,
             "notes": table.notes.get(),
             "error": table.error.as_ref().map(text),

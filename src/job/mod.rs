@@ -19,6 +19,7 @@ mod session;
 mod setting;
 mod snapshot;
 mod spec;
+mod text;
 mod to_bulk;
 mod to_export;
 mod to_hfiles;
@@ -36,6 +37,7 @@ use session::Session;
 pub use setting::Setting;
 pub use snapshot::{NamedSnapshot, Root};
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
+pub use text::Text;
 pub use verify::{Verification, has_table, is_increment, verify};
 
 /// Runs a job to its end. If the report has no errors, every selected cell has arrived.

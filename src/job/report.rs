@@ -31,6 +31,8 @@ pub struct TableReport {
     pub notes: Notes,
     /// The first cells that differ, as text.
     pub differences: Vec<String>,
+    /// What a dry run on text would write first.
+    pub first_cells: Vec<String>,
     pub error: Option<anyhow::Error>,
 }
 

@@ -78,6 +78,7 @@ impl Session {
             Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
             Input::Joined(paths) => crate::source::open_joined(paths, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
+            Input::Text(_) => Err(usage!("text can only be imported")),
         }?;
         carry::note_unseen(source.description(), reading);
         Ok(source)

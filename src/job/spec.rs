@@ -50,6 +50,7 @@ pub enum Input {
     /// One HFile, or a folder as a bulk load takes it.
     HFiles(Location),
     Snapshot(NamedSnapshot),
+    Text(Box<super::Text>),
 }
 
 #[derive(Clone)]
@@ -170,11 +171,11 @@ impl Moment {
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let list = |paths: &[Location]| paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
         match self {
             Input::Table(table) => table.name.fmt(f),
-            Input::Files(paths) | Input::Joined(paths) => {
-                paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ").fmt(f)
-            }
+            Input::Files(paths) | Input::Joined(paths) => list(paths).fmt(f),
+            Input::Text(text) => list(&text.paths).fmt(f),
             Input::HFiles(path) => path.fmt(f),
             Input::Snapshot(snapshot) => snapshot.fmt(f),
         }

@@ -96,6 +96,9 @@ fn open_all<'a>(job: &'a Job, session: &'a Session, report: &mut Report) -> Resu
         match opened.and_then(|mut opened| Ok((opened.check()?, opened))) {
             Ok((plan, opened)) => {
                 table.plan = job.running.dry_run.then_some(plan);
+                if job.running.dry_run && matches!(opened.transfer.input, Input::Text(_)) {
+                    table.first_cells = super::text::first_cells(&*opened.work.source, &opened.work.reading)?;
+                }
                 passed.push(opened);
             }
             Err(error) if report.namespace.is_none() && job.transfers.len() == 1 => return Err(error),
@@ -177,6 +180,7 @@ impl<'a> Opened<'a> {
                 let earlier = (earlier.as_ref().map(|earlier| &earlier.header), !needs_checkpoints);
                 Taken::open((table, root), earlier, session, &reading).map(|(taken, source)| (Some(taken), source))?
             }
+            (Input::Text(text), _) => (None, text.open((job, &transfer.output, started), session, &reading)?),
             (input, _) => (None, session.open(input, &reading)?),
         };
         let source = job.reshape.apply(source, &reading)?;

@@ -13,6 +13,7 @@ mod sorted;
 mod stock;
 mod survey;
 mod table;
+mod text;
 mod views;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub use joined::open_joined;
 pub use reshaped::Reshape;
 pub use snapshot::SnapshotSource;
 pub use table::{TableSource, table_identity};
+pub use text::{BadLines, Columns, TextFormat, TextKind, is_text, open_text, reject_file_name};
 use uuid::Uuid;
 pub use views::carries_old_markers;
 

@@ -12,7 +12,7 @@ use super::survey::{Findings, Mark, Survey};
 use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
 use crate::format::part::PartReader;
 use crate::model::{Batches, Key, KeyRange, OwnedCellKey, Retention, Tally, filter_cells};
-use crate::sort::{OutOfOrder, Sorter, merge};
+use crate::sort::{OutOfOrder, Sorted, Sorter, merge};
 use crate::storage::{Entry, Location};
 
 /// A table that is created from the data gets regions of at most this size, well below where HBase splits them.
@@ -106,9 +106,14 @@ fn sort(survey: &Survey, mut description: Description, reading: &Reading) -> Res
     let mut tally = tally_of(&findings);
     forget_versions(&mut tally);
     description.families = tally.families;
-    description.split_points = sorted.split_points(sorted.bytes().div_ceil(REGION_BYTES).max(1) as usize);
+    description.split_points = split_points(&sorted);
     description.narrow(selection)?;
     Ok(Arc::new(SortedSource::new(sorted, description, reading.clone())))
+}
+
+/// For a table that is created from the data.
+pub fn split_points(sorted: &Sorted) -> Vec<Key> {
+    sorted.split_points(sorted.bytes().div_ceil(REGION_BYTES).max(1) as usize)
 }
 
 impl StockSource {

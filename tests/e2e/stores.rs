@@ -118,12 +118,12 @@ fn failures_are_quick_and_named_and_keep_secrets() {
     );
     let sas = [("AZURE_STORAGE_SAS_TOKEN", "sv=1&sig=hush"), ("AZURE_CREDENTIAL_TYPE", "sas_token")];
     let lost_sas = [sas[0], sas[1], ("AZURE_STORAGE_ENDPOINT", &nobody)];
-    let cases: [(&Store, &str, &[(&str, &str)], i32, &[&str]); 11] = [
+    let cases: [(_, _, &[(&str, &str)], _, &[_]); _] = [
         (s3(), "s3://absent/a", &[], 1, &["s3://absent/a", "no bucket \"absent\""]),
         (s3(), "s3://backups/a", &[("AWS_SECRET_ACCESS_KEY", "hush")], 1, &["SignatureDoesNotMatch", "credentials"]),
         (s3(), "s3://backups/a", &[("AWS_ACCESS_KEY_ID", "hush")], 1, &["InvalidAccessKeyId"]),
-        (s3(), "s3://backups/a", &[("AWS_ENDPOINT_URL", &nobody)], 1, &[&closed, "refused"]),
-        (s3(), "s3://backups/a", &[("AWS_ENDPOINT_URL", &mute)], 1, &["no answer"]),
+        (s3(), "s3://backups/a", &[("AWS_ENDPOINT_URL_S3", &nobody)], 1, &[&closed, "refused"]),
+        (s3(), "s3://backups/a", &[("AWS_ENDPOINT_URL_S3", &mute)], 1, &["no answer"]),
         (s3(), "s3a://id:hush/hush@backups/a", &[], 2, &["environment"]),
         (s3(), "gs://backups/a", &[("GOOGLE_SERVICE_ACCOUNT_KEY", &google)], 1, &["Google", "refused"]),
         (azure(), "abfs://absent@local/a", &[], 1, &["no container \"absent\""]),
@@ -131,6 +131,8 @@ fn failures_are_quick_and_named_and_keep_secrets() {
         (azure(), "abfs://backups@local/a", &lost_sas, 1, &[&closed, "refused"]),
         (azure(), "abfs://backups@local/a?sv=1&sig=hush", &[], 2, &["environment"]),
     ];
+    let by_option = s3().admit(standalone().hferry("Export -Dfs.s3a.secret.key=hush t s3a://backups/a"));
+    assert!(!by_option.fails(2).mentions(&["credential"]).stderr.contains("hush"));
     for (store, uri, variables, status, words) in cases {
         let run = store.admit(hferry(format!("inspect {uri} --verbose")));
         let run = variables.iter().fold(run, |run, (name, value)| run.env(name, value));

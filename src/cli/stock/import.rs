@@ -27,16 +27,25 @@ impl Import {
         filter::apply(&keys, &mut wanted.selection)?;
         // A file's header tells its version.
         keys.get("hbase.import.version")?;
-        let table = table(&keys.site, &self.table)?;
-        let output = match keys.get("import.bulk.output")? {
-            Some(folder) => Output::HFiles { folder: keys.path(&folder)?, table },
-            None => Output::Table(table),
-        };
+        let output = output(&keys, "import.bulk.output", &self.table)?;
         let policy = durability(&keys, &output)?;
-        let recursive = ["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"];
-        let input = Input::matching(&keys.path(&self.inputdir)?, keys.flag(&recursive)?.unwrap_or(false))?;
+        let input = Input::matching(&keys.path(&self.inputdir)?, recursive(&keys)?)?;
         self.common.job(&keys, Transfer { input, output }, wanted, reshape, policy)
     }
+}
+
+/// HFiles if the key names a folder for them.
+pub fn output(keys: &Keys, bulk_key: &str, name: &TableName) -> Result<Output> {
+    let table = table(&keys.site, name)?;
+    Ok(match keys.get(bulk_key)? {
+        Some(folder) => Output::HFiles { folder: keys.path(&folder)?, table },
+        None => Output::Table(table),
+    })
+}
+
+pub fn recursive(keys: &Keys) -> Result<bool> {
+    let names = ["mapreduce.input.fileinputformat.input.dir.recursive", "mapred.input.dir.recursive"];
+    Ok(keys.flag(&names)?.unwrap_or(false))
 }
 
 pub fn renames(keys: &Keys) -> Result<Reshape> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::config::Site;
-use crate::storage::Location;
+use crate::storage::{Location, is_secret};
 
 /// What becomes of a `-D` key that the tool did not read, by how its name begins. The first match counts.
 /// `None` accepts it, since it only tunes MapReduce or a client. Any other key is unknown.
@@ -74,6 +74,13 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(site: &Site, files: &[PathBuf], defined: BTreeMap<String, String>) -> Result<Keys> {
+        // Every user of the machine can read a command line, and the hint for a resume repeats it.
+        if let Some(key) = defined.keys().find(|key| is_secret(key)) {
+            return Err(usage!(
+                "-D{} is a credential: set it in the environment or in a -conf file",
+                key.escape_debug()
+            ));
+        }
         let site = site.reconfigured(|configuration| {
             files.iter().try_for_each(|file| configuration.load_file(file))?;
             defined.iter().for_each(|(key, value)| configuration.set(key, value));

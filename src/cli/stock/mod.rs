@@ -5,6 +5,7 @@ mod copy_table;
 mod export;
 mod filter;
 mod import;
+mod import_tsv;
 mod keys;
 mod scan;
 
@@ -33,6 +34,9 @@ pub enum Stock {
     /// HBase's Import, with its arguments
     #[command(name = "Import", alias = "org.apache.hadoop.hbase.mapreduce.Import")]
     Import(import::Import),
+    /// HBase's ImportTsv, with its arguments
+    #[command(name = "ImportTsv", aliases = ["importtsv", "org.apache.hadoop.hbase.mapreduce.ImportTsv"])]
+    ImportTsv(import_tsv::ImportTsv),
     /// HBase's CopyTable, with its arguments
     #[command(name = "CopyTable", aliases = ["copytable", "org.apache.hadoop.hbase.mapreduce.CopyTable"])]
     #[command(args_override_self = true)]
@@ -48,6 +52,7 @@ impl Stock {
         match self {
             Stock::Export(export) => Ok(("export", export.job()?)),
             Stock::Import(import) => Ok(("import", import.job()?)),
+            Stock::ImportTsv(import) => Ok(("import", import.job()?)),
             Stock::CopyTable(copy) => Ok(("copy", copy.job()?)),
             Stock::CompleteBulkLoad(load) => Ok(("load", load.job()?)),
         }

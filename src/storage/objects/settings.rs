@@ -58,7 +58,9 @@ const ALIASES: [(&str, &str); 7] = [
 /// Whether a variable or a Hadoop setting of an object store holds a credential.
 pub fn is_secret(name: &str) -> bool {
     let is_ours = ["fs.s3", "fs.azure.", "fs.gs.", "aws_", "azure_", "google_"].iter().any(|of| name.starts_with(of));
-    is_ours && ["key", "secret", "token", "password", "service_account"].iter().any(|word| name.contains(word))
+    let endings = ["key", "key_id", "key_base64", "secret", "token", "password", "service_account"];
+    let is_secret_of_account = [".account.key.", ".secret.", ".fixed.token."].iter().any(|word| name.contains(word));
+    is_ours && (is_secret_of_account || endings.iter().any(|end| name.ends_with(end)))
 }
 
 /// Has no `Debug`, because it holds secrets.

@@ -62,6 +62,14 @@ impl Scratch {
         Self(tempfile::Builder::new().prefix("hferry-test-").tempdir().unwrap())
     }
 
+    /// Writes a file, with any folders that it needs, and gives its path.
+    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        std::fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+
     /// A path inside the folder; nothing is created.
     pub fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.0.path().display())

@@ -65,7 +65,7 @@ impl Store {
         let mut site = Site::default();
         for (name, value) in &self.variables {
             let (key, value) = match name.as_str() {
-                "AWS_ENDPOINT_URL" => ("fs.s3a.endpoint", &**value),
+                "AWS_ENDPOINT_URL_S3" => ("fs.s3a.endpoint", &**value),
                 "AWS_ACCESS_KEY_ID" => ("fs.s3a.access.key", &**value),
                 "AWS_SECRET_ACCESS_KEY" => ("fs.s3a.bucket.backups.secret.key", &**value),
                 "AZURE_STORAGE_ENDPOINT" => ("fs.azure.abfs.endpoint", value.split('/').nth(2).unwrap()),

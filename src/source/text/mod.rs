@@ -1,0 +1,48 @@
+//! Delimited text. All of it is checked and sorted before a cell is written.
+
+mod files;
+mod format;
+mod header;
+mod layout;
+mod load;
+mod records;
+mod rejects;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use files::is_text;
+pub use format::{BadLines, Columns, TextFormat, TextKind};
+use load::Load;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::files::listing_identity;
+use super::sorted::SortedSource;
+use super::{Description, Reading, Source};
+use crate::storage::Location;
+
+pub fn open_text(
+    paths: &[Location],
+    format: &TextFormat,
+    bad_lines: &BadLines,
+    reading: &Reading,
+) -> Result<Arc<dyn Source>> {
+    let files = files::list(paths, format.kind.is_some())?;
+    let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
+    let options = xxh3_64(format!("{format:?}").as_bytes());
+    let identity = format!("{}, read with the text options {options:016x}", listing_identity(&name, &files));
+    let (sorted, families) = Load::new(&files, format, bad_lines, reading).run()?;
+
+    let split_points = super::stock::split_points(&sorted);
+    let mut description = Description { name, identity, families, split_points, ..Default::default() };
+    description.narrow(&reading.selection)?;
+    Ok(Arc::new(SortedSource::new(sorted, description, reading.clone())))
+}
+
+/// The name starts with `_`, so that a load of the folder that it lands in passes it by.
+pub fn reject_file_name(input: &Location) -> String {
+    let name = files::split_codec(input.name()).0;
+    format!("_rejected-{name}{}", if TextKind::of(name).is_some() { "" } else { ".csv" })
+}
