@@ -73,7 +73,7 @@ fn a_wrong_target_is_named() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let file = scratch.file("a.csv", "HBASE_ROW_KEY,x:a\n1,2\n");
     hbase.hferry(format!("import {} {file}", unique("t"))).fails(1).mentions(&["--create"]);
-    hbase.hferry(format!("import {} {file}", hbase.table("d"))).fails(1).mentions(&["family \"x\""]);
+    hbase.hferry(format!("import {} {file}", hbase.table("d"))).fails(1).mentions(&["no such family"]);
     hbase.hferry(format!("import shop:* {file}")).fails(2);
     hferry(format!("import t {file} --hfiles {}", scratch.path("out"))).fails(2).mentions(&["-c", "--create"]);
 }
@@ -84,7 +84,7 @@ fn a_killed_load_resumes_with_the_same_timestamp_and_the_last_lines() {
     let line = |n: u32| format!("{:04x},{n},{}\n", (n % 4000).wrapping_mul(40503) % 65536, "v".repeat(1500));
     let file = scratch.file("a.csv", "id,n,pad\n".to_owned() + &(0..12_000).map(line).collect::<String>());
     let (table, state) = (hbase.table("d,VERSIONS=5 #8"), scratch.path("state"));
-    let import = format!("import {table} {file} --row-key id --checkpoint-dir {state}");
+    let import = format!("import {table} {file} --row-key id --verify --checkpoint-dir {state}");
 
     let mut running = hbase.hferry(format!("{import} --memory 16MiB --rate 1MB")).spawn();
     while glob::glob(&format!("{state}/*/checkpoint-*")).unwrap().count() < 2 {
@@ -93,7 +93,7 @@ fn a_killed_load_resumes_with_the_same_timestamp_and_the_last_lines() {
     }
     drop(running);
     hbase.hferry(format!("{import} --resume --skip-empty")).fails(2).mentions(&["not the job that was begun"]);
-    hbase.hferry(format!("{import} --resume --verify")).ok().prints(&["resumed", "4,000 rows"]);
+    hbase.hferry(format!("{import} --resume")).ok().prints(&["resumed", "4,000 rows"]);
 
     let dump = hbase.dump(&table);
     let cells: Vec<Vec<_>> = dump.lines().map(|line| line.split('\t').collect()).collect();

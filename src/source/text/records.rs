@@ -132,7 +132,7 @@ impl Cutter {
 
     /// Doubles what it holds of a long record, so that searching it again and again stays linear.
     pub fn read_more(&mut self) -> Result<()> {
-        let wanted = self.rest.len().max(CHUNK_BYTES);
+        let wanted = self.rest.len().min(MAX_RECORD_BYTES.saturating_sub(self.rest.len())).max(CHUNK_BYTES);
         self.rest.reserve_exact(wanted);
         self.is_all |= self.input.by_ref().take(wanted as u64).read_to_end(&mut self.rest)? < wanted;
         Ok(())
