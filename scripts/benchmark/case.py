@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,10 +63,10 @@ class Case:
         family = "f,DATA_BLOCK_ENCODING=FAST_DIFF,COMPRESSION=SNAPPY" if shape in ENCODED else "f"
         return cls(bench, f"{shape}_{size}", f"fill {{}} {data} {SHAPES[data] // SIZES[size]} 1", f"{family} #8")
 
-    def hferry(self, *arguments: str | Path) -> Cost:
+    def hferry(self, *arguments: str | Path, variables: Mapping[str, str] | None = None) -> Cost:
         self.server.settle()
         command = [str(self.bench.binary), *map(str, arguments), *self.bench.hferry_options]
-        return measure(command, {"HFERRY_CLUSTER": self.server.address})
+        return measure(command, {"HFERRY_CLUSTER": self.server.address, **(variables or {})})
 
     def stock(self, tool: str, *arguments: str | Path) -> Cost:
         self.server.settle()

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import namespace, report
+from . import namespace, report, store
 from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .gateways import Gateways
 from .jobs import JOBS, Job, Run, limits
@@ -20,7 +20,7 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "namespace", "gateways", "limits"], "shapes": [*SHAPES, *ENCODED]}
+    lists = {"jobs": [*JOBS, "namespace", "gateways", "s3", "limits"], "shapes": [*SHAPES, *ENCODED]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -109,6 +109,7 @@ def run(options: argparse.Namespace) -> None:
     ratios: list[list[str]] = []
     probes: list[list[str]] = []
     gateway_rows: list[list[str]] = []
+    stored: list[list[str]] = []
     with ExitStack() as stack:
         folder = Path(options.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="hferry-bench-")))
         folder = folder.resolve()
@@ -131,6 +132,8 @@ def run(options: argparse.Namespace) -> None:
             if "gateways" in options.jobs:
                 gateways = Gateways(bench, options.repeat, not options.only_hferry)
                 gateway_rows.extend(gateways.compare(options.shapes, options.size))
+            if "s3" in options.jobs:
+                stored.extend(store.compare(Case.of(bench, "records", options.size), options.repeat))
             if "limits" in options.jobs:
                 probes.extend(probe_limits(bench, options))
         finally:
@@ -138,6 +141,7 @@ def run(options: argparse.Namespace) -> None:
             print(f"Size {options.size}, {cores} cores, median of {options.repeat}, results {checked}.")
             report.print_table(report.RATIO_COLUMNS, ratios)
             report.print_table(report.GATEWAY_COLUMNS, gateway_rows)
+            report.print_table(store.COLUMNS, stored)
             report.print_table(report.LIMIT_COLUMNS, probes)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from . import text
 from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .measure import Cost
 
@@ -99,6 +100,20 @@ JOBS = {
         wall_targets={"records": 2, "metrics": 2},
         shapes=("records", "metrics"),
     ),
+    "text": Job(
+        stock=text.stock,
+        hferry={"import text": text.hferry},
+        check=Case.check_target,
+        wall_targets={"records": 2},
+        shapes=("records",),
+    ),
+    "text-hfiles": Job(
+        stock=lambda c: text.stock(c, f"-Dimporttsv.bulk.output={c.output}"),
+        hferry={"import text --hfiles": lambda c: text.hferry(c, "--hfiles", c.output)},
+        check=Case.check_hfiles,
+        wall_targets={"records": 8},
+        shapes=("records",),
+    ),
     "bulk-copy": Job(
         stock=lambda c: c.stock(
             "CopyTable", "--cacheRow=100000", "--bulkload", f"--new.name={c.fresh_target()}", c.source
@@ -151,6 +166,12 @@ def limits(size: str) -> list[Limit]:
     memory, cells = (128 if size == "full" else 16), 5_000_000 // SIZES[size]
     fill = f"fill {{0}} records {SHAPES['records'] // SIZES[size]} 1\nbigrow {{0}} 8 {cells} 12"
 
+    # At full size 1 GB of text.
+    for_text = 96 if size == "full" else 16
+
+    def sort_text(case: Case) -> Cost:
+        return text.hferry(case, "--bulk", f"--memory={for_text}MiB")
+
     def sort(case: Case) -> Cost:
         return case.bulk_import(case.shuffled_export(), f"--memory={memory}MiB")
 
@@ -166,5 +187,11 @@ def limits(size: str) -> list[Limit]:
             lambda bench: Case(bench, f"sorter_{size}", fill),
             {f"import --bulk --memory {memory}MiB": (JOBS["bulk-shuffled"], sort)},
             peak_mib=memory + SORT_MARGIN_MIB,
+        ),
+        Limit(
+            "records as text",
+            lambda bench: Case.of(bench, "records", size),
+            {f"import text --bulk --memory {for_text}MiB": (JOBS["text"], sort_text)},
+            peak_mib=for_text + SORT_MARGIN_MIB,
         ),
     ]

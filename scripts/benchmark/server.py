@@ -85,6 +85,9 @@ class Server:
         return any(not file.startswith(".") and "masterlocal" not in file for files in found for file in files)
 
     def cpu_seconds(self, daemon: str = "master") -> float:
-        pid = (self.folder / "pids" / daemon).read_text().strip()
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.folder / "pids" / daemon)
+
+
+def cpu_seconds(pid_file: Path) -> float:
+    fields = Path(f"/proc/{pid_file.read_text().strip()}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -156,6 +156,14 @@ impl Layout {
         self.columns.chunk_by(|a, b| a.1 == b.1).map(|columns| &columns[0].1)
     }
 
+    /// `--skip-lines` says that the operator knows where the data is.
+    pub fn could_be_total(&self, fields: Fields) -> bool {
+        let key = fields.get(self.row_key).unwrap_or_default().trim_ascii();
+        let is_named =
+            ["total", "totals", "grand total", "sum"].iter().any(|word| key.eq_ignore_ascii_case(word.as_bytes()));
+        is_named && fields.iter().any(<[u8]>::is_empty) && !self.format.is_stock && self.format.skip_lines.is_none()
+    }
+
     /// The error is why the line is bad.
     pub fn check<'a>(&self, fields: Fields<'a>, delimiter: u8) -> Result<Line<'a>> {
         let (width, is_stock) = (self.width, self.format.is_stock);

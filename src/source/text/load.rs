@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::header::{self, Shape};
 use super::layout::is_blank;
-use super::records::{BYTE_ORDER_MARK, Chunk, Cutter, QUOTE_ADVICE, Quoting, Splitter};
+use super::records::{BYTE_ORDER_MARK, Chunk, Cutter, QUOTE_ADVICE, Quoting, Record, Splitter};
 use super::rejects::{Rejected, Rejects};
 use super::{BadLines, TextFormat, TextKind, files};
 use crate::model::{BatchBuilder, FamilyTally, Key, Retention, Tag};
@@ -130,6 +130,8 @@ impl<'a> Load<'a> {
             self.sorter.feed((file as u64) << LINE_BITS | line, Box::new(std::iter::once(Ok(batch))))
         };
         let mut last_line = 0;
+        let has_text = |record: &&Record| !is_blank(&chunk.text[record.bytes.clone()], dialect.delimiter);
+        let footer = chunk.records.iter().rfind(has_text).filter(|_| chunk.ends_file).map(|record| record.line);
         for record in &chunk.records {
             let text = &chunk.text[record.bytes.clone()];
             let fields = splitter.split(text, record.quoting, layout.width)?;
@@ -140,6 +142,9 @@ impl<'a> Load<'a> {
             }
             let checked = match record.quoting {
                 Quoting::Broken => Err(anyhow!("text follows a closing quote; {QUOTE_ADVICE}")),
+                _ if footer == Some(record.line) && layout.could_be_total(fields) => Err(anyhow!(
+                    "it could be a spreadsheet's total; if it is data, give --skip-lines (0 if there is no title)"
+                )),
                 _ => layout.check(fields, dialect.delimiter),
             };
             let line = match checked {

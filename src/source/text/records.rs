@@ -107,6 +107,7 @@ fn line_breaks(text: &[u8]) -> u64 {
 pub struct Chunk {
     pub text: Vec<u8>,
     pub records: Vec<Record>,
+    pub ends_file: bool,
 }
 
 /// A file on its way to chunks of whole records.
@@ -170,7 +171,7 @@ impl Cutter {
         }
         let rest = self.rest.split_off(at);
         let text = std::mem::replace(&mut self.rest, rest);
-        Ok((!records.is_empty()).then_some(Chunk { text, records }))
+        Ok((!records.is_empty()).then_some(Chunk { text, records, ends_file: self.is_all && self.rest.is_empty() }))
     }
 }
 

@@ -13,8 +13,14 @@ fn load_files(files: &[(&str, &[u8])], format: &TextFormat) -> String {
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let limits = Limits { jobs: Some(3), temp_dir: folder.path().into(), ..Default::default() };
     let resources = Resources::new(&limits, Default::default(), Default::default()).unwrap();
-    let reading =
-        Reading { selection: Selection::default(), resources, notes: Default::default(), allow_loss: false, now: 0 };
+    let reading = Reading {
+        selection: Selection::default(),
+        resources,
+        notes: Default::default(),
+        allow_loss: false,
+        needs_families: true,
+        now: 0,
+    };
     let source = match open_text(&[Location::local(folder.path()).unwrap()], format, &BadLines::default(), &reading) {
         Ok(source) => source,
         Err(error) => return format!("{error:#}"),
@@ -77,6 +83,7 @@ fn what_is_wrong_or_in_doubt_is_named() {
     for (columns, text, words) in [
         ("", "id,a\n1,\"x\r\ny\"\n2\n3\n", "a.csv line 4: it has 1 of the 2 fields"),
         ("", "id,a\n1,x,y\n", "line 2: it has more than 2 fields"),
+        ("", "id,a,b\nsum,,1\nTotal,,1\n\n", "line 3: it could be a spreadsheet's total"),
         ("", "id,a\n,x\n", "line 2: the row key is empty"),
         ("", "id,a\n1,\"x\"y\n", "line 2: text follows a closing quote"),
         ("", "id,a\n1,\"x\n2,y\n", "line 2: a quote is not closed"),
