@@ -41,7 +41,7 @@ secure_kerberos() {
   settings+=(hbase.security.authentication=kerberos hbase.rpc.protection=privacy hbase.superuser=hbase
     hbase.{master,regionserver,thrift}".keytab.file=$keytab" hbase.{master,regionserver,thrift}".kerberos.principal=$principal"
     "hbase.thrift.spnego.keytab.file=$dir/HTTP.keytab" "hbase.thrift.spnego.principal=HTTP/localhost@$realm"
-    hbase.thrift.dns.interface=lo "yarn.resourcemanager.principal=hbase/localhost@$realm")
+    "yarn.resourcemanager.principal=hbase/localhost@$realm")
   region_coprocessors+=(org.apache.hadoop.hbase.security.token.TokenProvider)
   hadoop_settings+=(hadoop.security.authentication=kerberos {hadoop.rpc,dfs.data.transfer}.protection=privacy
     dfs.block.access.token.enable=true ignore.secure.ports.for.testing=true "hadoop.proxyuser.hbase."{hosts,users}"=*"

@@ -66,7 +66,7 @@ class Case:
     def hferry(self, *arguments: str | Path, variables: Mapping[str, str] | None = None) -> Cost:
         self.server.settle()
         command = [str(self.bench.binary), *map(str, arguments), *self.bench.hferry_options]
-        return measure(command, {"HFERRY_CLUSTER": self.server.address, **(variables or {})})
+        return measure(command, {**self.server.environment, **(variables or {})})
 
     def stock(self, tool: str, *arguments: str | Path) -> Cost:
         self.server.settle()

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import namespace, report, store
+from . import namespace, report, secured, store
 from .case import ENCODED, SHAPES, SIZES, Bench, Case
 from .gateways import Gateways
 from .jobs import JOBS, Job, Run, limits
@@ -20,7 +20,7 @@ from .server import ROOT, Server
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "namespace", "gateways", "s3", "limits"], "shapes": [*SHAPES, *ENCODED]}
+    lists = {"jobs": [*JOBS, "namespace", "gateways", "s3", *secured.SECURITY, "limits"], "shapes": [*SHAPES, *ENCODED]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -134,6 +134,11 @@ def run(options: argparse.Namespace) -> None:
                 gateway_rows.extend(gateways.compare(options.shapes, options.size))
             if "s3" in options.jobs:
                 stored.extend(store.compare(Case.of(bench, "records", options.size), options.repeat))
+            for name in (name for name in secured.SECURITY if name in options.jobs):
+                with secured.bench_for(name, bench) as its_bench:
+                    for shape in (shape for shape in options.shapes if shape in SHAPES):
+                        case = Case.of(its_bench, shape, options.size)
+                        ratios.extend(compare_job(case, shape, name, secured.job(name), options))
             if "limits" in options.jobs:
                 probes.extend(probe_limits(bench, options))
         finally:

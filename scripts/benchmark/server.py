@@ -22,7 +22,7 @@ SETTINGS = [
 
 
 class Server:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, security: str = "") -> None:
         """Uses the server that is running in the folder, or starts an empty one."""
         self.folder = folder
         if not self._port():
@@ -30,9 +30,13 @@ class Server:
             if (folder / "pids").exists():
                 shutil.rmtree(folder)
             start = [HBASE, "start", str(folder), "auto", *SETTINGS]
-            subprocess.run(start, env={"RIG_HEAP": "6g", **os.environ}, check=True)
+            subprocess.run(start, env={"RIG_HEAP": "6g", **os.environ, "RIG_SECURITY": security}, check=True)
         self.port = int(self._port())
         self.address = f"127.0.0.1:{self.port}"
+        # What leads hferry to this server.
+        self.environment = {"HFERRY_CLUSTER": str(folder / "conf") if security else self.address}
+        if security == "kerberos":
+            self.environment |= {"KRB5_CONFIG": str(folder / "krb5.conf"), "KRB5CCNAME": str(folder / "ticket")}
         self._judge = subprocess.Popen(
             [HBASE, "judge", str(folder), "--pipe"],
             env={**os.environ, "RIG_JVM": "-XX:+UseSerialGC"},

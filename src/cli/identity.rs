@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::config::{HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Hosts, Redirect, Site};
+use crate::config::{Hosts, Redirect, Site};
 
 #[derive(Args, Clone, Default)]
 pub struct IdentityOptions {
@@ -46,8 +46,7 @@ pub struct OtherCluster {
 impl IdentityOptions {
     pub fn site(&self, cluster: Option<&str>) -> Result<Site> {
         let site = self.inherited_by(cluster)?;
-        let asks = |key| site.configuration.asks_for_kerberos(key);
-        if site.given.has_credentials() && !asks(HBASE_AUTHENTICATION)? && !asks(HADOOP_AUTHENTICATION)? {
+        if site.given.has_credentials() && !site.asks_for_kerberos()? {
             return Err(usage!(
                 "a keytab or ticket cache is given for a cluster whose configuration does not ask for Kerberos: name \
                  the cluster by its configuration folder. For the target of a copy there is --to-keytab"

@@ -31,9 +31,10 @@ pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Resu
     let Registry::Thrift(gateways) = site.registry()? else {
         return Ok(Arc::new(rpc::Client::new(site, patience, calls_per_server)?));
     };
+    let dialer = gateway::Dialer::new(site, gateways)?;
     Ok(Arc::new(match gateways.kind {
-        GatewayKind::Thrift1 => gateway::Client::new(thrift1::Thrift1::default(), gateways, patience),
-        GatewayKind::Thrift2 => gateway::Client::new(thrift2::Thrift2, gateways, patience),
+        GatewayKind::Thrift1 => gateway::Client::new(thrift1::Thrift1::default(), gateways, dialer, patience),
+        GatewayKind::Thrift2 => gateway::Client::new(thrift2::Thrift2, gateways, dialer, patience),
     }))
 }
 

@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Address;
+use super::{Address, Configuration};
 use crate::model::parse_span;
 
+pub const GATEWAY_PROTECTION: &str = "hbase.thrift.security.qop";
+/// The first is for HTTP only.
+const PRINCIPALS: [&str; 2] = ["hbase.thrift.spnego.principal", "hbase.thrift.kerberos.principal"];
 pub(super) const PORT: u16 = 9090;
 /// A gateway sends no heartbeats, and is silent for as long as it retries or passes over unselected rows.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -20,6 +23,8 @@ pub struct Gateways {
     pub transport: Option<Transport>,
     pub protocol: Option<Protocol>,
     pub timeout: Duration,
+    principal: Option<String>,
+    protection: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,10 +85,46 @@ impl Gateways {
         if matches!((transport, protocol), (Some(Transport::Http | Transport::Https), Some(Protocol::Compact))) {
             return Err(usage!("over HTTP a gateway speaks the binary protocol only: leave out +compact"));
         }
-        let timeout = query.map_or(Some(TIMEOUT), |query| parse_span(query.strip_prefix("timeout=")?));
-        let timeout = timeout.filter(|timeout| (1..=86_400).contains(&timeout.as_secs()));
-        let timeout = timeout.ok_or_else(|| usage!("the only setting after '?' is a timeout from 1s to 24h"))?;
-        Ok(Gateways { kind, addresses, transport, protocol, timeout })
+        let mut gateways =
+            Gateways { kind, addresses, transport, protocol, timeout: TIMEOUT, principal: None, protection: None };
+        for setting in query.iter().flat_map(|query| query.split('&')) {
+            let in_bounds = |timeout: &Duration| (1..=86_400).contains(&timeout.as_secs());
+            match setting.split_once('=') {
+                Some(("principal", name)) => gateways.principal = Some(name.to_owned()),
+                Some(("protection", level)) => gateways.protection = Some(level.to_owned()),
+                Some(("timeout", span)) if let Some(timeout) = parse_span(span).filter(in_bounds) => {
+                    gateways.timeout = timeout
+                }
+                _ => {
+                    return Err(usage!(
+                        "the settings after '?' are principal, protection and a timeout from 1s to 24h"
+                    ));
+                }
+            }
+        }
+        Ok(gateways)
+    }
+
+    /// The settings that may name the gateway's principal. The first that is set counts.
+    pub fn principal_keys(&self) -> &'static [&'static str] {
+        &PRINCIPALS[usize::from(!matches!(self.transport, Some(Transport::Http | Transport::Https)))..]
+    }
+
+    /// Lets what the address says replace the configuration's.
+    pub(super) fn configure(&self, configuration: &mut Configuration) {
+        self.principal.iter().for_each(|name| configuration.set(self.principal_keys()[0], name));
+        self.protection.iter().for_each(|level| configuration.set(GATEWAY_PROTECTION, level));
+    }
+
+    /// Any gateway of a secured cluster has a principal of its own, so that alone does not say it.
+    pub fn asks_for_kerberos(&self, configuration: &Configuration) -> Result<bool> {
+        Ok(match configuration.get(GATEWAY_PROTECTION)? {
+            Some(level) => !level.eq_ignore_ascii_case("none"),
+            None => {
+                self.principal.is_some()
+                    || self.principal_keys().len() > 1 && configuration.get(PRINCIPALS[0])?.is_some()
+            }
+        })
     }
 }
 
@@ -94,6 +135,9 @@ impl fmt::Display for Gateways {
         let fixed = fixed.into_iter().flatten().collect::<String>().to_ascii_lowercase();
         let hosts: Vec<_> = self.addresses.iter().map(Address::to_string).collect();
         write!(f, "{}{fixed}://{}", self.kind.scheme(), hosts.join(","))?;
-        if self.timeout == TIMEOUT { Ok(()) } else { write!(f, "?timeout={}s", self.timeout.as_secs()) }
+        let timeout = (self.timeout != TIMEOUT).then(|| format!("{}s", self.timeout.as_secs()));
+        let settings = [("timeout", &timeout), ("principal", &self.principal), ("protection", &self.protection)];
+        let mut given = settings.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))).zip("?&&".chars());
+        given.try_for_each(|((name, value), mark)| write!(f, "{mark}{name}={value}"))
     }
 }

@@ -12,7 +12,7 @@ mod xml;
 
 pub use address::Address;
 pub use configuration::Configuration;
-pub use gateways::{GatewayKind, Gateways, Protocol, Transport};
+pub use gateways::{GATEWAY_PROTECTION, GatewayKind, Gateways, Protocol, Transport};
 pub use hosts::{Hosts, Redirect};
 pub use identity::{HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Identity};
 pub use registry::Registry;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::configuration::HBASE_SITE;
-use super::{Configuration, Hosts, Identity, Registry};
+use super::{Configuration, HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Hosts, Identity, Registry};
 
 #[derive(Clone, Debug, Default)]
 pub struct Site {
@@ -71,9 +71,22 @@ impl Site {
         let mut configuration = load(installed.as_deref())?;
         // They may describe another cluster. If it is this one, dropping them would also drop its security.
         if !Registry::from_configuration(&configuration).ok().flatten().is_some_and(|own| own.overlaps(&registry)) {
-            configuration.retain(|key| !key.starts_with("hbase.") && !key.starts_with("zookeeper."));
+            // A folder names no gateways, so what it says of their security holds for any.
+            let is_kept = |key: &str| matches!(registry, Registry::Thrift(_)) && key.starts_with("hbase.thrift.");
+            configuration.retain(|key| is_kept(key) || !key.starts_with("hbase.") && !key.starts_with("zookeeper."));
+        }
+        if let Registry::Thrift(gateways) = &registry {
+            gateways.configure(&mut configuration);
         }
         Ok(site(Some(registry), configuration))
+    }
+
+    pub fn asks_for_kerberos(&self) -> Result<bool> {
+        let by_hbase = match &self.registry {
+            Some(Registry::Thrift(gateways)) => gateways.asks_for_kerberos(&self.configuration)?,
+            _ => self.configuration.asks_for_kerberos(HBASE_AUTHENTICATION)?,
+        };
+        Ok(by_hbase || self.configuration.asks_for_kerberos(HADOOP_AUTHENTICATION)?)
     }
 
     /// Who to be where Kerberos is asked for.

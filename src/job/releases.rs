@@ -17,9 +17,9 @@ const INTRODUCED: [(&str, Release); 16] = [
     ("BLOOMFILTER=ROWPREFIX_FIXED_LENGTH", Release(2, 2)),
     ("COMPRESSION=LZMA", Release(2, 5)),
     ("COMPRESSION=BROTLI", Release(2, 5)),
-    ("COMPRESSION_COMPACT_MAJOR", Release(2, 4)),
-    ("COMPRESSION_COMPACT_MINOR", Release(2, 4)),
-    ("NORMALIZER_TARGET_REGION_SIZE_MB", Release(2, 4)),
+    ("COMPRESSION_COMPACT_MAJOR", Release(2, 5)),
+    ("COMPRESSION_COMPACT_MINOR", Release(2, 5)),
+    ("NORMALIZER_TARGET_REGION_SIZE_MB", Release(2, 5)),
     ("INDEX_BLOCK_ENCODING", Release(2, 5)),
     ("ERASURE_CODING_POLICY", Release(2, 6)),
 ];

@@ -14,6 +14,8 @@ const LIBRARY: &str = "libgssapi_krb5.so.2";
 static KERBEROS: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02";
 static PRINCIPAL_NAME: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02\x01";
 const CONTINUE_NEEDED: u32 = 1;
+const NO_CREDENTIAL: u32 = 7 << 16;
+const FAILURE: u32 = 13 << 16;
 const INITIATE: c_int = 1;
 /// Mutual authentication, detection of replayed and reordered messages, confidentiality and integrity.
 const FLAGS: u32 = 2 | 4 | 8 | 16 | 32;
@@ -83,7 +85,9 @@ fn call(function: impl FnOnce(&Functions, &mut u32) -> u32) -> Result<bool, Erro
     if major <= CONTINUE_NEEDED {
         return Ok(major == CONTINUE_NEEDED);
     }
-    let ((status, kind), mut text) = (if minor == 0 { (major, 1) } else { (minor, 2) }, Token::default());
+    // Only these two leave the cause to the minor status.
+    let (status, kind) = if matches!(major, NO_CREDENTIAL | FAILURE) { (minor, 2) } else { (major, 1) };
+    let mut text = Token::default();
     // SAFETY: the places are valid for the call, and a null mechanism is the default one.
     unsafe { (gss.gss_display_status)(&mut 0, status, kind, null(), &mut 0, &mut text.0) };
     Err(Error::Failed { code: minor as i32, text: text.to_text() })

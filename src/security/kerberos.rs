@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::io;
-use std::net::IpAddr;
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Once};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::Refusal;
 use super::gssapi::{Context, Credential, Error, Token};
-use crate::config::{Identity, Site};
+use crate::config::{Address, Hosts, Identity, Site};
 
 /// MIT's error codes are this plus the protocol's.
 const ERROR_BASE: i32 = -1_765_328_384;
@@ -50,6 +50,11 @@ impl Login {
         self.credential().map(|(_, principal, _)| principal)
     }
 
+    /// For a protocol in which that alone proves who the client is.
+    pub fn first_token(self: &Arc<Self>, server: &str) -> io::Result<Vec<u8>> {
+        self.initiate(server).map(|(_, token)| token.to_vec())
+    }
+
     /// Begins a login to a server, and gives the first token for it.
     pub(super) fn initiate(self: &Arc<Self>, server: &str) -> io::Result<(Context, Token)> {
         let _turn = self.turn.lock();
@@ -79,9 +84,6 @@ impl Login {
         }
         let found = Credential::acquire(self.principal.as_deref(), &store).and_then(|it| Ok((it.inquire()?, it)));
         let ((principal, left), credential) = found.map_err(|error| refusal(&failure, error, remedy))?;
-        if left.is_zero() {
-            return Err(Refusal::error(format!("{failure}: that of {principal} has expired; {remedy}")));
-        }
         if self.keytab.is_none() {
             self.renewal.call_once(|| self.clone().keep_renewing(left));
         }
@@ -132,10 +134,10 @@ impl ServerPrincipal {
         Ok(site.configuration.get(key)?.map(|pattern| ServerPrincipal { pattern, reverse_dns }))
     }
 
-    /// `looked_up` is the address that DNS gave for the host. As in HBase's client, its own name comes first.
-    pub fn of(&self, host: &str, looked_up: Option<IpAddr>) -> String {
-        let address = looked_up.filter(|_| self.reverse_dns && self.pattern.contains("/_HOST"));
-        let canonical = address.and_then(|address| dns_lookup::lookup_addr(&address).ok());
-        self.pattern.replace("/_HOST", &format!("/{}", canonical.as_deref().unwrap_or(host).to_lowercase()))
+    /// As in HBase's client, the name that DNS has for the server's address comes before the one that led there.
+    pub fn of(&self, server: &Address, hosts: &Hosts, socket: &TcpStream) -> io::Result<String> {
+        let asks_dns = self.reverse_dns && self.pattern.contains("/_HOST") && hosts.redirect(server).is_none();
+        let canonical = if asks_dns { dns_lookup::lookup_addr(&socket.peer_addr()?.ip()).ok() } else { None };
+        Ok(self.pattern.replace("/_HOST", &format!("/{}", canonical.as_ref().unwrap_or(&server.host).to_lowercase())))
     }
 }

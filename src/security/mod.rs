@@ -42,6 +42,13 @@ impl Refusal {
         io::Error::other(Refusal(text.into()))
     }
 
+    pub fn of_ticket(server: &str, complaint: impl std::fmt::Display) -> io::Error {
+        Refusal::error(format!(
+            "it refused our ticket for {server} ({complaint}): check that this is the server's principal, that its \
+             keytab is current, and that the clocks agree"
+        ))
+    }
+
     pub fn is(error: &io::Error) -> bool {
         error.get_ref().is_some_and(|inner| inner.is::<Refusal>())
     }

@@ -48,6 +48,10 @@ impl Accepted {
         Ok(Accepted { key, levels: list.split(',').map(level).collect::<Result<_>>()? })
     }
 
+    pub fn allows(&self, level: Protection) -> bool {
+        self.choose(level as u8).is_ok()
+    }
+
     /// The first listed level that the server offers, or else a stronger one. Never a weaker one.
     fn choose(&self, offer: u8) -> io::Result<Protection> {
         let is_offered = |level: &Protection| offer & *level as u8 != 0;

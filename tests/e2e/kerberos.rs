@@ -136,3 +136,39 @@ fn slow_an_ordinary_user_exports_to_hdfs_and_loads_from_it() {
         assert_same(&hbase.dump(&target), &expected);
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn slow_gateways_take_kerberos_by_sasl_and_over_http() {
+    let (hbase, scratch) = (kerberos(), Scratch::new());
+    let source = hbase.table_with("f #2", format!("{FILL} \n grant alice RC"));
+    let [private, open, http] = [
+        ("2", 4, &["hbase.thrift.security.qop=privacy"][..]),
+        ("1", 5, &["hbase.thrift.security.qop=authentication"]),
+        ("2", 6, &["hbase.regionserver.thrift.http=true"]),
+    ]
+    .map(|(kind, slot, settings)| hbase.gateway(kind, slot, settings));
+    let conf = hbase.conf_with(&scratch, &["hbase.thrift.security.qop=privacy"]);
+    let export = |user, address: &str| {
+        hbase.client_as(user, format!("export {source} {} -c {address}", scratch.path(&unique("out"))))
+    };
+    for address in [
+        format!("thrift2://{private}?principal=hbase/_HOST"),
+        format!("thrift://{open}?principal=hbase/_HOST"),
+        format!("thrift2+http://{http}?principal=HTTP/_HOST"),
+    ] {
+        let target = hbase.table_with("f", "grant alice RWC");
+        hbase.client_as("alice", format!("copy {source} {target} -c {address}")).ok();
+        assert_eq!(hbase.digest(&target), hbase.digest(&source), "{address}");
+        export("bob", &address).limit(30).fails(1).mentions(&["bob"]);
+    }
+    export("alice", &format!("thrift2://{private}")).env("HBASE_CONF_DIR", &conf).ok();
+    export("alice", &format!("thrift://{open}")).env("HBASE_CONF_DIR", &conf).fails(1).mentions(&["offers only"]);
+    export("alice", &format!("thrift2+http://{http}")).env("HBASE_CONF_DIR", &conf).fails(2).mentions(&["+https"]);
+    for address in [format!("thrift2://{private}"), format!("thrift2+http://{http}")] {
+        hbase
+            .client(format!("export {source} {} -c {address}", scratch.path("none")))
+            .fails(1)
+            .mentions(&["?principal="]);
+    }
+}

@@ -10,11 +10,12 @@ use regex::Regex;
 use thrift::ApplicationErrorKind;
 use thrift::protocol::{TInputProtocol, TMessageIdentifier, TMessageType, TType};
 
+use super::dial::Dialer;
 use super::reader::{Reader, garbled};
 use super::stream::{self, Stream};
 use super::writer::Writer;
 use crate::cluster::retry::{Setback, SetbackKind};
-use crate::cluster::rpc::{Exception, unreachable};
+use crate::cluster::rpc::{Exception, broken, unreachable};
 use crate::config::{Address, Protocol, Transport};
 
 /// The class of the exception for a call that the gateway does not have.
@@ -70,8 +71,8 @@ impl Read for Timed {
 }
 
 impl Connection {
-    pub fn open(address: &Address, wire: Wire, timeout: Duration) -> Result<Connection> {
-        let stream = stream::open(address, wire.0).map_err(|error| unreachable(address, error))?;
+    pub fn open(dialer: &Dialer, address: &Address, wire: Wire, timeout: Duration) -> Result<Connection> {
+        let stream = stream::open(dialer, address, wire.0).map_err(|error| broken(address, error))?;
         let replies = Reader::new(Timed { stream, timeout, has_timed_out: false, first_byte: None }, wire.1);
         let address = address.clone();
         let mut connection = Connection { address, wire, replies, request: Vec::new(), sequence: 0, is_busy: false };
@@ -170,7 +171,7 @@ impl Connection {
         writer.fields(arguments)?;
         drop(writer);
         let timed = self.replies.stream();
-        timed.stream.send(&self.request).map_err(|error| unreachable(&self.address, timed.explain(error)))
+        timed.stream.send(&self.request).map_err(|error| broken(&self.address, timed.explain(error)))
     }
 
     /// The type of the result, if there is one.

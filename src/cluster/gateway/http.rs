@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
-use hyper::header::{CONTENT_TYPE, HOST};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use rustls_platform_verifier::BuilderVerifierExt;
@@ -17,8 +17,10 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{self, ClientConfig, crypto::aws_lc_rs};
 
+use super::dial::Ticket;
 use super::stream::{Stream, within};
 use crate::config::Address;
+use crate::security::Refusal;
 
 /// It trusts the system's authorities, or those in `SSL_CERT_FILE`.
 static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| {
@@ -29,6 +31,7 @@ static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| {
 
 pub struct Http {
     sender: SendRequest<Full<Bytes>>,
+    ticket: Option<Ticket>,
     host: String,
     timeout: Duration,
     reply: Option<Incoming>,
@@ -36,14 +39,28 @@ pub struct Http {
 }
 
 impl Http {
-    pub async fn start(socket: TcpStream, address: &Address, is_secure: bool) -> io::Result<Http> {
+    pub async fn start(
+        socket: std::net::TcpStream,
+        address: &Address,
+        is_secure: bool,
+        ticket: Option<Ticket>,
+    ) -> io::Result<Http> {
+        socket.set_nonblocking(true)?;
+        let socket = TcpStream::from_std(socket)?;
         let sender = if is_secure {
             let name = address.host.clone().try_into().map_err(io::Error::other)?;
             speak(TLS.clone().map_err(io::Error::other)?.connect(name, socket).await?).await?
         } else {
             speak(socket).await?
         };
-        Ok(Http { sender, host: address.to_string(), timeout: Duration::ZERO, reply: None, chunk: Bytes::new() })
+        Ok(Http {
+            sender,
+            ticket,
+            host: address.to_string(),
+            timeout: Duration::ZERO,
+            reply: None,
+            chunk: Bytes::new(),
+        })
     }
 }
 
@@ -70,13 +87,17 @@ impl Stream for Http {
         // The connection is free only once the end of the last reply has been seen.
         io::copy(self, &mut io::sink())?;
         let post = Request::post("/").header(HOST, &self.host).header(CONTENT_TYPE, "application/x-thrift");
+        let authorization = self.ticket.as_ref().map(Ticket::authorization).transpose()?;
+        let post = authorization.into_iter().fold(post, |post, value| post.header(AUTHORIZATION, value));
         let post = post.body(Bytes::copy_from_slice(request).into()).map_err(io::Error::other)?;
         let exchange = async {
             self.sender.ready().await?;
             self.sender.send_request(post).await
         };
         let response = within(self.timeout, exchange)?.map_err(io::Error::other)?;
-        if response.status() != StatusCode::OK {
+        if response.status() == StatusCode::UNAUTHORIZED {
+            return Err(Refusal::error("it wants Kerberos: give its principal, as in ?principal=HTTP/_HOST@REALM"));
+        } else if response.status() != StatusCode::OK {
             return Err(io::Error::other(format!("the answer is HTTP {}", response.status())));
         }
         self.reply = Some(response.into_body());

@@ -1,6 +1,7 @@
 //! What the two Thrift gateways share. A gateway is a Java client of the cluster, so it finds regions by itself.
 
 mod connection;
+mod dial;
 mod http;
 mod pool;
 mod probe;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 pub use connection::{Connection, Replies};
+pub use dial::Dialer;
 use parking_lot::Mutex;
 pub use reader::garbled;
 use scan::GatewayScan;
@@ -92,8 +94,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(service: impl Service + 'static, gateways: &Gateways, patience: Patience) -> Client {
-        let pool = Arc::new(pool::Pool::new(gateways.clone()));
+    pub fn new(service: impl Service + 'static, gateways: &Gateways, dialer: Dialer, patience: Patience) -> Client {
+        let pool = Arc::new(pool::Pool::new(gateways.clone(), dialer));
         Client { service: Arc::new(service), pool, patience, carries: Arc::default() }
     }
 

@@ -10,6 +10,7 @@ use thrift::protocol::{TInputProtocol, TType};
 use uuid::Uuid;
 
 use super::connection::{Connection, UNKNOWN_METHOD, Wire};
+use super::dial::Dialer;
 use super::probe::probe;
 use crate::cluster::retry::Setback;
 use crate::cluster::rpc::Exception;
@@ -23,6 +24,7 @@ const REST: Duration = Duration::from_secs(10);
 
 pub struct Pool {
     wanted: Gateways,
+    dialer: Dialer,
     gateways: Vec<Mutex<Gateway>>,
     turn: AtomicUsize,
     /// As the first gateway that knew it has told it.
@@ -37,9 +39,9 @@ struct Gateway {
 }
 
 impl Pool {
-    pub fn new(wanted: Gateways) -> Pool {
+    pub fn new(wanted: Gateways, dialer: Dialer) -> Pool {
         let gateways = wanted.addresses.iter().map(|_| Mutex::default()).collect();
-        Pool { wanted, gateways, turn: AtomicUsize::new(0), cluster_id: OnceLock::new() }
+        Pool { wanted, dialer, gateways, turn: AtomicUsize::new(0), cluster_id: OnceLock::new() }
     }
 
     /// Probes all gateways at once, and says whether one is framed. It is enough that one of them answers.
@@ -106,8 +108,8 @@ impl Pool {
         let (address, wire) = (&self.wanted.addresses[at], gateway.wire);
         drop(gateway);
         let opened = match wire {
-            Some(wire) => Connection::open(address, wire, self.wanted.timeout),
-            None => probe(address, &self.wanted).and_then(|connection| self.check_cluster(connection)),
+            Some(wire) => Connection::open(&self.dialer, address, wire, self.wanted.timeout),
+            None => probe(&self.dialer, address, &self.wanted).and_then(|connection| self.check_cluster(connection)),
         };
         // One that was away may come back with other settings.
         let mut gateway = self.gateways[at].lock();

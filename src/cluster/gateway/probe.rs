@@ -6,7 +6,8 @@ use anyhow::Result;
 use thrift::protocol::{TInputProtocol, TType};
 
 use super::connection::{Connection, UNKNOWN_METHOD, Wire};
-use crate::cluster::retry::Setback;
+use super::dial::Dialer;
+use crate::cluster::retry::{Setback, SetbackKind};
 use crate::cluster::rpc::{Exception, unreachable};
 use crate::config::{Address, GatewayKind, Gateways, Protocol, Transport};
 
@@ -24,13 +25,15 @@ const WIRES: [Wire; 6] = [
 ];
 
 /// A connection on which a gateway of the wanted kind has answered.
-pub fn probe(address: &Address, wanted: &Gateways) -> Result<Connection> {
-    let (mut transport, mut failures) = (wanted.transport, Vec::new());
+pub fn probe(dialer: &Dialer, address: &Address, wanted: &Gateways) -> Result<Connection> {
+    // A probe of other transports would go without the protection that was asked for.
+    let mut transport = wanted.transport.or(dialer.has_kerberos().then_some(Transport::Unframed));
+    let mut failures = Vec::new();
     for wire in WIRES {
         if transport.is_some_and(|it| it != wire.0) || wanted.protocol.is_some_and(|it| it != wire.1) {
             continue;
         }
-        let (error, is_silent) = match Connection::open(address, wire, PROBE_TIMEOUT.min(wanted.timeout)) {
+        let (error, is_silent) = match Connection::open(dialer, address, wire, PROBE_TIMEOUT.min(wanted.timeout)) {
             Ok(mut connection) => match kind(&mut connection, wanted.timeout) {
                 Ok(kind) => return check_kind(address, kind, wanted.kind).map(|()| connection),
                 Err(error) => {
@@ -41,13 +44,17 @@ pub fn probe(address: &Address, wanted: &Gateways) -> Result<Connection> {
             Err(error) if failures.is_empty() => return Err(error),
             Err(error) => (error, false),
         };
+        if Setback::kind_of(&error) == Some(SetbackKind::Refused) {
+            return Err(error);
+        }
         let cause = error.to_string().replace(&unreachable(address, "").to_string(), "");
         failures.push(format!("{:?} {:?}: {cause}", wire.0, wire.1));
         if is_silent {
             break;
         }
     }
-    Err(unreachable(address, format!("it does not answer as a Thrift gateway ({})", failures.join("; "))))
+    let hint = if dialer.has_kerberos() { "" } else { ", or it wants Kerberos and so ?principal=NAME" };
+    Err(unreachable(address, format!("it does not answer as a Thrift gateway ({}){hint}", failures.join("; "))))
 }
 
 fn kind(connection: &mut Connection, timeout: Duration) -> Result<Option<GatewayKind>> {

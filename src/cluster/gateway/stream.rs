@@ -1,12 +1,15 @@
 //! The byte stream to a gateway. [`open`] is the one place where it is made.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use super::dial::Dialer;
 use super::http::Http;
 use crate::config::{Address, Transport};
 use crate::runtime::block_on;
+use crate::security;
+use crate::security::sasl::{Protection, Wrapped, write_frame};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -17,19 +20,18 @@ pub trait Stream: Read + Send {
     fn set_timeout(&mut self, timeout: Duration) -> io::Result<()>;
 }
 
-pub fn open(address: &Address, transport: Transport) -> io::Result<Box<dyn Stream>> {
-    let socket = within(CONNECT_TIMEOUT, tokio::net::TcpStream::connect((address.host.as_str(), address.port)))??;
-    socket.set_nodelay(true)?;
-    let blocking = |socket: tokio::net::TcpStream| {
-        let socket = socket.into_std()?;
-        socket.set_nonblocking(false).map(|()| socket)
-    };
-    Ok(match transport {
-        Transport::Unframed => Box::new(blocking(socket)?),
-        Transport::Framed => Box::new(Framed { socket: blocking(socket)?, unread: 0 }),
-        Transport::Http | Transport::Https => {
-            Box::new(within(CONNECT_TIMEOUT, Http::start(socket, address, transport == Transport::Https))??)
+pub fn open(dialer: &Dialer, address: &Address, transport: Transport) -> io::Result<Box<dyn Stream>> {
+    let (mut socket, ticket) = dialer.dial(address)?;
+    Ok(match (transport, ticket) {
+        (Transport::Http | Transport::Https, ticket) => {
+            Box::new(within(CONNECT_TIMEOUT, Http::start(socket, address, transport == Transport::Https, ticket))??)
         }
+        (_, Some(ticket)) => match ticket.log_in(&mut socket)? {
+            session if session.protection == Protection::Authentication => Box::new(Framed { socket, unread: 0 }),
+            session => Box::new(Wrapped::new(Box::new(socket), session)),
+        },
+        (Transport::Unframed, None) => Box::new(socket),
+        (Transport::Framed, None) => Box::new(Framed { socket, unread: 0 }),
     })
 }
 
@@ -37,14 +39,14 @@ pub fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T
     Ok(block_on(async { tokio::time::timeout(limit, work).await })?)
 }
 
-impl Stream for TcpStream {
+impl<S: security::Stream> Stream for S {
     fn send(&mut self, request: &[u8]) -> io::Result<()> {
-        self.write_all(request)
+        self.write_all(request).and_then(|()| self.flush())
     }
 
     fn set_timeout(&mut self, timeout: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(timeout))?;
-        self.set_write_timeout(Some(timeout))
+        self.socket().set_read_timeout(Some(timeout))?;
+        self.socket().set_write_timeout(Some(timeout))
     }
 }
 
@@ -70,7 +72,7 @@ impl Read for Framed {
 
 impl Stream for Framed {
     fn send(&mut self, request: &[u8]) -> io::Result<()> {
-        self.socket.write_all(&[&(request.len() as u32).to_be_bytes(), request].concat())
+        write_frame(&mut self.socket, request)
     }
 
     fn set_timeout(&mut self, timeout: Duration) -> io::Result<()> {

@@ -94,8 +94,7 @@ impl Dialer {
     ) -> io::Result<Connection> {
         static WARNING: Once = Once::new();
         let mut stream = self.connect(server, KERBEROS)?;
-        let looked_up = self.hosts.redirect(server).is_none().then_some(stream.socket().peer_addr()?.ip());
-        let principal = &principal.of(&server.host, looked_up);
+        let principal = &principal.of(server, &self.hosts, stream.socket())?;
         let mut handshake = Handshake { stream: &mut *stream, principal, is_unsecured: false };
         match sasl::log_in(&kerberos.login, principal, &kerberos.accepted, &mut handshake) {
             Err(_) if handshake.is_unsecured && kerberos.may_fall_back => {
@@ -165,12 +164,7 @@ impl Exchange for Handshake<'_> {
             [0, _] => sasl::read_frame(&mut rest),
             [1, _] => {
                 let text = sasl::read_frame(&mut rest).and_then(|_class| sasl::read_frame(&mut rest))?;
-                Err(Refusal::error(format!(
-                    "it refused our ticket for {} ({}): check that this is the server's principal, that its keytab is \
-                     current, and that the clocks agree",
-                    self.principal,
-                    Escaped(&text)
-                )))
+                Err(Refusal::of_ticket(self.principal, Escaped(&text)))
             }
             _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the reply is not HBase RPC")),
         }

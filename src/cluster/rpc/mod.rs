@@ -25,7 +25,7 @@ use anyhow::{Context, Result};
 pub(super) use exception::Exception;
 pub(super) use multi::MAX_MUTATIONS;
 use parking_lot::Mutex;
-pub(super) use pool::unreachable;
+pub(super) use pool::{broken, unreachable};
 use uuid::Uuid;
 
 use super::{

@@ -88,10 +88,7 @@ impl Pool {
 
     /// A connection is kept only after a success, because some exceptions make the server hang up.
     fn exchange(&self, address: &Address, idle: Option<Connection>, call: &Call) -> Result<(Connection, Reply)> {
-        let broken = |error| match Refusal::is(&error) {
-            true => Setback::error(SetbackKind::Refused, format!("cannot log in to {address}: {error}")),
-            false => unreachable(address, error),
-        };
+        let broken = |error| broken(address, error);
         let mut connection = idle.map_or_else(|| self.dialer.dial(address, call.service), Ok).map_err(broken)?;
         match connection.call(call).map_err(broken)? {
             Ok(reply) => Ok((connection, reply)),
@@ -121,6 +118,13 @@ impl ServerState {
         if self.successes == 0 {
             self.held_back = self.held_back.saturating_sub(1);
         }
+    }
+}
+
+pub fn broken(server: &Address, error: std::io::Error) -> anyhow::Error {
+    match Refusal::is(&error) {
+        true => Setback::error(SetbackKind::Refused, format!("cannot log in to {server}: {error}")),
+        false => unreachable(server, error),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use super::server::script;
 use super::{Hferry, Scratch, Server, hferry, unique};
 
 fn secured(name: &str, kind: &str, security: &str, realm: &str, settings: &[&str]) -> Server {
@@ -77,6 +78,14 @@ impl Server {
         let text = format!("<configuration {root}>{files}{}</configuration>", own.collect::<String>());
         fs::write(format!("{folder}/hbase-site.xml"), text).unwrap();
         folder
+    }
+
+    /// Starts a gateway on one of the server's ports, or restarts it, and gives `HOST:PORT`.
+    pub fn gateway(&self, kind: &str, slot: u16, settings: &[&str]) -> String {
+        let port = (self.port + slot).to_string();
+        script("stop", &self.dir).arg(format!("thrift{port}")).status().unwrap();
+        assert!(script("thrift", &self.dir).args([kind, &port]).args(settings).status().unwrap().success());
+        format!("localhost:{port}")
     }
 
     /// A new ticket cache with a renewable ticket of this user.
