@@ -13,11 +13,8 @@ use_realm() {
 # secure_kerberos DIR PORT: a KDC on PORT+9. Each principal gets DIR/NAME.keytab; the tickets of "brief" last seconds.
 secure_kerberos() {
   local dir=$1 port=$2 realm=${RIG_REALM:-RIG.TEST} name
-  (
-    flock 9
-    [ -x /usr/sbin/kadmin.local ] && command -v kinit >/dev/null && command -v faketime >/dev/null ||
-      "$(dirname "$0")/install-packages" krb5-kdc krb5-admin-server krb5-user faketime
-  ) 9<"$0"
+  PATH=$PATH:/usr/sbin hash kadmin.local krb5kdc kinit faketime 2>/dev/null ||
+    flock "${cache:?}/lock" "$(dirname "$0")/install-packages" krb5-kdc krb5-admin-server krb5-user faketime
   printf '%s\n' '[libdefaults]' "default_realm = $realm" 'qualify_shortname = ""' 'kdc_timesync = 0' \
     {dns_lookup_kdc,dns_lookup_realm,dns_canonicalize_hostname,rdns}' = false' \
     '[realms]' "$realm = {" {kdc,kdc_listen,kdc_tcp_listen}" = 127.0.0.1:$((port + 9))" 'max_renewable_life = 1d' \

@@ -109,12 +109,13 @@ impl Login {
 pub(super) fn refusal(failure: impl std::fmt::Display, error: Error, remedy: &str) -> io::Error {
     const NOT_YET_VALID: i32 = 33;
     const CLOCK_SKEW: i32 = 37;
+    const SKEW_IN_REPLY: i32 = 148;
     const REALM_UNKNOWN: i32 = 154;
     const KDC_UNREACHABLE: i32 = 156;
     const REALM_UNRESOLVED: i32 = 220;
     let Error::Failed { code, .. } = error else { return Refusal::error(error.to_string()) };
     let remedy = match code.wrapping_sub(ERROR_BASE) {
-        NOT_YET_VALID | CLOCK_SKEW => CHECK_CLOCK,
+        NOT_YET_VALID | CLOCK_SKEW | SKEW_IN_REPLY => CHECK_CLOCK,
         REALM_UNKNOWN | KDC_UNREACHABLE | REALM_UNRESOLVED => "check the realm's KDC in krb5.conf or KRB5_CONFIG",
         _ => remedy,
     };

@@ -123,10 +123,10 @@ fn slow_an_ordinary_user_exports_to_hdfs_and_loads_from_it() {
     let home = unique("/alice");
     hbase.stock(format!("org.apache.hadoop.fs.FsShell -mkdir {home}"));
     hbase.stock(format!("org.apache.hadoop.fs.FsShell -chown alice {home}"));
-    let (folder, expected) = (format!("hdfs://{home}/out"), hbase.dump(&source));
+    let (folder, expected) = (format!("hdfs://127.0.0.1:{}{home}/out", hbase.port + 10), hbase.dump(&source));
     hbase.client(format!("inspect {folder}")).limit(15).fails(1).mentions(&["no valid Kerberos ticket"]);
     hbase.client_as("alice", format!("export {source} {folder}")).ok();
-    assert_same(&hbase.dump_files(&format!("{home}/out")), &expected);
+    assert_same(&hbase.dump_files(&folder), &expected);
     hbase.client_as("bob", format!("inspect {folder}")).fails(1).mentions(&["Permission denied"]);
 
     let cache = hbase.kinit(&scratch, "alice");

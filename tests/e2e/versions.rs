@@ -25,7 +25,7 @@ fn moves_tables(version: &str) {
     let load = hbase.hferry(format!("import {loaded} {folder} --bulk"));
     if version.starts_with("1.") {
         load.fails(1).mentions(&["HBase 1", "no --bulk"]);
-        assert!(!hbase.exists(&loaded));
+        assert!(hbase.try_judge(format!("describe {loaded}")).unwrap_err().contains("TableNotFound"));
     } else {
         load.ok();
         results.push(&loaded);

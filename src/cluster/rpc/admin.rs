@@ -55,6 +55,8 @@ impl Client {
             let request = proto::TableRequest { table: table.into() };
             match self.ask_master::<proto::TableStateResponse>("GetTableState", &request) {
                 Err(error) if Exception::is(&error, "TableNotFound") => return Ok(None),
+                // HBase 2.2 says it like this.
+                Err(error) if Exception::is(&error, "TableStateNotFound") => return Ok(None),
                 Err(error) if Exception::is_unsupported(&error) => self.is_hbase_1.get_or_init(|| ()),
                 reply => return Ok(Some(reply?.state)),
             };
