@@ -10,6 +10,7 @@ mod lock;
 mod loss;
 mod namespace;
 mod new_table;
+mod opened;
 mod output_folder;
 mod plan;
 mod releases;

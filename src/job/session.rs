@@ -27,12 +27,14 @@ pub struct Control {
     pub progress: Progress,
 }
 
+/// A cluster's address, who we are there, and how its names resolve.
+type Way = (String, Identity, Hosts);
+
 pub struct Session {
     pub resources: Resources,
     pub patience: Patience,
     calls_per_server: usize,
-    /// By address, identity and route.
-    clusters: Mutex<HashMap<(String, Identity, Hosts), Arc<dyn Cluster>>>,
+    clusters: Mutex<HashMap<Way, Arc<dyn Cluster>>>,
 }
 
 impl Session {

@@ -36,7 +36,12 @@ impl Target for Repair {
             places: 0,
             counts: Counts::default(),
         };
-        Ok(Box::new(RepairSink { comparison: Comparison::new((self.stored)(range)), mender, notes: &self.notes }))
+        Ok(Box::new(RepairSink {
+            comparison: Comparison::new((self.stored)(range)),
+            mender,
+            notes: &self.notes,
+            first_row: None,
+        }))
     }
 
     fn piece_bytes(&self) -> u64 {
@@ -48,10 +53,12 @@ struct RepairSink<'a> {
     comparison: Comparison,
     mender: Mender<'a>,
     notes: &'a Notes,
+    first_row: Option<Key>,
 }
 
 impl Sink for RepairSink<'_> {
     fn write(&mut self, batch: Batch) -> Result<()> {
+        self.first_row = self.first_row.take().or_else(|| batch.first().map(|cell| cell.row().into()));
         self.comparison.feed(&batch, |pair| self.mender.see(pair))
     }
 
@@ -59,7 +66,7 @@ impl Sink for RepairSink<'_> {
         let mut mender = self.mender;
         self.comparison.finish(range, |pair| mender.see(pair))?;
         mender.sink.write(mender.writes.finish())?;
-        let receipt = mender.sink.commit(range)?;
+        mender.sink.commit(range)?;
         let Counts { written, deleted, extra, hidden } = mender.counts;
         self.notes.count(&[("written", written), ("deleted", deleted), ("extra", extra), ("hidden", hidden)]);
         if extra > 0 && mender.rules.delete_before.is_none() {
@@ -68,7 +75,8 @@ impl Sink for RepairSink<'_> {
         if hidden > 0 {
             self.notes.add("hidden cells lie under the target's own markers or newer versions, and stay unseen there");
         }
-        Ok(receipt)
+        // Also if nothing had to be written, since the table may lose the piece before a resume.
+        Ok(self.first_row.map_or(Receipt::Nothing, |first_row| Receipt::Written { first_row }))
     }
 }
 

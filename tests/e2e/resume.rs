@@ -137,11 +137,13 @@ fn a_live_run_on_another_machine_keeps_its_export() {
 #[test]
 fn what_the_output_has_lost_since_is_done_again() {
     let (hbase, target) = (standalone(), unique("t"));
-    let (scratch, job) = (Scratch::new(), format!("copy {} {target}", records()));
-    drop(begin(hbase, &job, &scratch));
-    hbase.on(&target, "truncate");
-    resume(hbase, &job, &scratch).ok().prints(&["with 0 cells done"]);
-    assert_eq!(hbase.digest(&target), hbase.digest(records()));
+    for mode in ["", "--repair"] {
+        let (scratch, job) = (Scratch::new(), format!("copy {} {target} {mode}", records()));
+        drop(begin(hbase, &job, &scratch));
+        hbase.on(&target, "truncate");
+        resume(hbase, &job, &scratch).ok().prints(&["with 0 cells done"]);
+        assert_eq!(hbase.digest(&target), hbase.digest(records()));
+    }
 
     let scratch = Scratch::new();
     let (dir, job) = (scratch.path("out"), format!("export {} {}", records(), scratch.path("out")));
