@@ -94,6 +94,13 @@ impl<'a> Opened<'a> {
         Ok(Planned { ranges: units.len(), bytes: units.iter().map(|unit| unit.bytes - 1).fold(0, u64::saturating_add) })
     }
 
+    /// For a dry run of text, the first cells as they would be written.
+    pub fn preview(&self) -> Result<Vec<String>> {
+        let Work { job, source, reading, .. } = &self.work;
+        let is_wanted = job.running.dry_run && matches!(self.transfer.input, Input::Text(_));
+        if is_wanted { super::text::first_cells(&**source, reading) } else { Ok(Vec::new()) }
+    }
+
     pub fn seal(&self) -> Result<()> {
         self.destination.staging().inspect(|staging| staging.keep(false));
         self.snapshot.iter().for_each(|snapshot| snapshot.keep(false));

@@ -75,9 +75,7 @@ fn open_all<'a>(job: &'a Job, session: &'a Session, report: &mut Report) -> Resu
         match opened.and_then(|mut opened| Ok((opened.check()?, opened))) {
             Ok((plan, opened)) => {
                 table.plan = job.running.dry_run.then_some(plan);
-                if job.running.dry_run && matches!(opened.transfer.input, Input::Text(_)) {
-                    table.first_cells = super::text::first_cells(&*opened.work.source, &opened.work.reading)?;
-                }
+                table.first_cells = opened.preview()?;
                 passed.push(opened);
             }
             Err(error) if report.namespace.is_none() && job.transfers.len() == 1 => return Err(error),

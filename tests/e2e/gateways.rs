@@ -111,7 +111,7 @@ fn what_needs_native_rpc_is_refused() {
 
 #[test]
 fn the_wrong_kind_of_gateway_is_named() {
-    let (scratch, old) = (Scratch::new(), GatewayProxy::new(thrift2()).as_old());
+    let (scratch, old) = (Scratch::new(), GatewayProxy::new(thrift2()).aged());
     let export = format!("export t {}", scratch.path("out"));
     for (scheme, port, kind) in [
         ("thrift2", thrift1().port, "Thrift1"),
@@ -128,7 +128,7 @@ fn the_wrong_kind_of_gateway_is_named() {
 #[test]
 fn a_copy_onto_itself_is_refused_through_a_gateway_without_a_cluster_id() {
     let (native, table) = (standalone().address(), fixtures::records());
-    let [old1, old2] = [thrift1(), thrift2()].map(|gateway| GatewayProxy::new(gateway).as_old().address());
+    let [old1, old2] = [thrift1(), thrift2()].map(|gateway| GatewayProxy::new(gateway).aged().address());
     for (from, to) in [(&old1, &native), (&native, &old2), (&old1, &old2)] {
         through(from, format!("copy {table} {table} --to-cluster {to}")).fails(2).mentions(&["onto itself"]);
     }

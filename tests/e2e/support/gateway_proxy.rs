@@ -81,7 +81,7 @@ impl GatewayProxy {
     }
 
     /// Misspells the calls that gateways before HBase 2.3 lack, so that this one does not know them either.
-    pub fn as_old(self) -> Self {
+    pub fn aged(self) -> Self {
         self.state.lock().hidden = vec!["getClusterId", "getThriftServerType"];
         self
     }
