@@ -18,7 +18,8 @@ pub struct Guarded {
 impl Guarded {
     pub fn ask(cluster: &Arc<dyn Cluster>, table: &TableName, reading: &Reading) -> Result<Guarded> {
         let (guards, mut clearance) = (cluster.guards()?, Clearance::default());
-        if guards.rights {
+        // Every user may read hbase:meta, without a grant.
+        if guards.rights && !table.is_meta() {
             check_rights(&**cluster, table, reading, &mut clearance)?;
         }
         let schema = Denied::into_none(cluster.schema(table))?;
