@@ -23,6 +23,8 @@ use crate::job::{self, Control, Job, Report};
 use crate::model::Fault;
 
 pub fn main() -> ExitCode {
+    // glibc keeps twice as much as the largest block freed so far. Without that, each batch gets fresh pages.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(6 << 20)));
     let cli = Cli::parse_from(stock::respell(std::env::args_os()));
     let control = Control::default();
     terminal::start(&cli.output, &control);

@@ -153,6 +153,7 @@ impl ToTable {
             table: self.table.clone(),
             options,
             budget: resources.budget.clone(),
+            may_get_markers: policy.delete_extra || source.families.iter().any(|family| family.has_markers),
         };
         let writer: Box<dyn Target> = match policy.verify || policy.skip_wal {
             true => Box::new(Confirmed {

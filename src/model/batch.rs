@@ -151,7 +151,7 @@ impl BatchBuilder {
     }
 
     /// Adds a cell from its fields. `column` is the row, the family and the qualifier.
-    #[inline]
+    #[inline(always)]
     pub fn push_fields(
         &mut self,
         column: [&[u8]; 3],
@@ -177,7 +177,7 @@ impl BatchBuilder {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_head(&mut self, key_length: usize, value: &[u8], tags: &[u8]) -> Result<()> {
         let size = CELL_HEAD + key_length + value.len() + if tags.is_empty() { 0 } else { 2 + tags.len() };
         ensure!(size <= MAX_CELL_BYTES, "a cell of {size} bytes is over the limit of {MAX_CELL_BYTES}");

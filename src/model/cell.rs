@@ -13,7 +13,7 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::Escaped;
+use super::{Escaped, shared_length};
 
 pub const MAX_ROW_BYTES: usize = i16::MAX as usize;
 /// HBase's own limit for a whole request; its default for a cell is 10 MiB.
@@ -127,6 +127,13 @@ impl<'a> CellKey<'a> {
 impl Ord for CellKey<'_> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
+        // Neighbours mostly first differ inside rows of one length or inside their qualifiers, where that byte decides.
+        let at = shared_length(self.column(), other.column());
+        if ((2..self.row_end()).contains(&at) || at >= self.row_and_family().len())
+            && let (Some(own), Some(others)) = (self.column().get(at), other.column().get(at))
+        {
+            return own.cmp(others);
+        }
         (self.row().cmp(other.row()))
             .then_with(|| self.family().cmp(other.family()))
             .then_with(|| self.qualifier().cmp(other.qualifier()))

@@ -19,7 +19,7 @@ impl Key {
 
     /// A key above this one and not above `high`, about halfway if keys are spread evenly.
     pub fn halfway_to(&self, high: &Key) -> Option<Key> {
-        let shared = self.iter().zip(high.iter()).take_while(|(a, b)| a == b).count();
+        let shared = shared_length(self, high);
         let number =
             |key: &Key| (0..8).fold(0, |number, at| number << 8 | u64::from(*key.get(shared + at).unwrap_or(&0)));
         let mut middle = Key([&self[..shared], &number(self).midpoint(number(high)).to_be_bytes()].concat());
@@ -112,6 +112,19 @@ impl fmt::Display for Escaped<'_> {
         }
         Ok(())
     }
+}
+
+/// The number of leading bytes that are equal.
+#[inline]
+pub fn shared_length(a: &[u8], b: &[u8]) -> usize {
+    let mut length = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
+            0 => length += 8,
+            difference => return length + difference.trailing_zeros() as usize / 8,
+        }
+    }
+    length + a[length..].iter().zip(&b[length..]).take_while(|(a, b)| a == b).count()
 }
 
 #[cfg(test)]

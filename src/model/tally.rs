@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Batch, Cell, CellKey, Key, OwnedCellKey};
+use super::{Batch, Cell, CellKey, Key, OwnedCellKey, shared_length};
 
 /// The sum of the 128-bit XXH3 of each cell, so it does not depend on how the cells are cut up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -131,13 +131,13 @@ impl Counter {
     #[inline]
     fn count_cell(&mut self, cell: Cell, last: Option<CellKey>) {
         let (key, tally) = (cell.key(), &mut self.tally);
-        if last.is_none_or(|last| last.row() != key.row()) {
-            tally.rows += 1;
-            self.versions = 0;
-        } else if last.is_some_and(|last| last.column() != key.column()) {
+        let (column, before) = (key.column(), last.map_or(&[][..], CellKey::column));
+        let shared = shared_length(column, before);
+        tally.rows += u64::from(shared < 2 + key.row().len());
+        if shared < column.len().max(before.len()) {
             self.versions = 0;
         }
-        if last.is_none_or(|last| !last.family().iter().eq(key.family())) {
+        if shared < key.row_and_family().len() && last.is_none_or(|last| !last.family().iter().eq(key.family())) {
             self.family = tally.place_of(key.family());
         }
         tally.cells += 1;

@@ -44,7 +44,7 @@ impl Export {
         range.overlapping(&self.manifest.parts, |part| &part.range)
     }
 
-    /// The stretches of one file of each part that may hold rows of the range.
+    /// The range's cells in one file of each part.
     fn read(&self, range: &KeyRange, file_of: fn(&Part) -> Option<&PartFile>) -> Batches {
         let (export, range) = (self.clone(), range.clone());
         Box::new(self.parts_in(&range).flat_map(move |at| {
@@ -53,9 +53,10 @@ impl Export {
                 let Some(file) = file_of(&export.manifest.parts[at]) else { return Ok(Box::new(std::iter::empty())) };
                 let (reader, index) = file.open(&export.folder)?;
                 let stretches = pieces_in(&index.stretches, |stretch| &stretch.first_row, &range);
-                Ok(Box::new(stretches.flat_map(move |n| {
+                Ok(Box::new(stretches.clone().flat_map(move |n| {
                     let cells = reader.read_stretch(&index, n);
-                    lazily(|| cells)
+                    let is_edge = n == stretches.start || n + 1 == stretches.end;
+                    if is_edge { clipped(lazily(|| cells), &range) } else { lazily(|| cells) }
                 })))
             })
         }))
@@ -142,7 +143,7 @@ impl Source for ExportSource {
     fn open(&self, range: &KeyRange) -> Batches {
         let mut cells: Batches = Box::new(std::iter::empty());
         for export in &self.chain {
-            let own = clipped(export.read(range, |part| Some(&part.file)), range);
+            let own = export.read(range, |part| Some(&part.file));
             cells = match export.manifest.base {
                 None => own,
                 Some(_) => merge(vec![without(cells, export.read(range, Part::removals)), own]),

@@ -47,16 +47,3 @@ fn put_search_key(out: &mut Vec<u8>, row: &[u8], family: &[u8], qualifier: &[u8]
     out.extend_from_slice(&i64::MAX.to_be_bytes());
     out.push(u8::MAX);
 }
-
-/// The number of leading bytes that are equal.
-#[inline]
-fn shared_length(a: &[u8], b: &[u8]) -> usize {
-    let mut length = 0;
-    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
-            0 => length += 8,
-            difference => return length + difference.trailing_zeros() as usize / 8,
-        }
-    }
-    length + a[length..].iter().zip(&b[length..]).take_while(|(a, b)| a == b).count()
-}

@@ -9,8 +9,8 @@ use super::encoding::{Encoder, Step};
 use super::file_info::{self, FileInfo};
 use super::index::IndexWriter;
 use super::trailer::Fields;
-use super::{BloomType, COMPARATOR, Encoding, Options, compression, put_search_key, shared_length};
-use crate::model::{Cell, CellKey, CellType, Escaped, Key, OwnedCellKey};
+use super::{BloomType, COMPARATOR, Encoding, Options, compression, put_search_key};
+use crate::model::{Cell, CellKey, CellType, Escaped, Key, OwnedCellKey, shared_length};
 use crate::runtime::now_millis;
 use crate::storage::Upload;
 

@@ -3,9 +3,9 @@
 use super::decoder::Current;
 use super::encoder::Previous;
 use crate::format::hfile::input::Input;
-use crate::format::hfile::shared_length;
 use crate::format::varint;
 use crate::model::Cell;
+use crate::model::shared_length;
 
 /// Writes all that precedes the value, and returns whether the value must follow.
 #[inline]
