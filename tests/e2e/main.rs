@@ -10,6 +10,7 @@ mod damage;
 mod export;
 mod families;
 mod faults;
+mod fixture;
 mod gateway_faults;
 mod gateways;
 mod import;
