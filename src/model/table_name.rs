@@ -20,12 +20,13 @@ impl TableName {
 
     /// Applies the rules of HBase's TableName, which allow letters and digits of any script.
     pub fn new(namespace: &str, qualifier: &str) -> Result<TableName> {
+        let whole = || format!("{namespace}:{qualifier}");
         let word = |c: char| c.is_alphanumeric() || c == '_';
         if namespace.is_empty() || !namespace.chars().all(word) {
-            return Err(usage!("{namespace:?} is no namespace name: use letters, digits and _"));
+            return Err(usage!("{:?} has no valid namespace: use letters, digits and _", whole()));
         }
         if !qualifier.starts_with(word) || !qualifier.chars().all(|c| word(c) || c == '-' || c == '.') {
-            return Err(usage!("{qualifier:?} is no table name: use letters, digits and _, then also - and ."));
+            return Err(usage!("{:?} is no table name: use letters, digits and _, then also - and .", whole()));
         }
         Ok(TableName { namespace: namespace.into(), qualifier: qualifier.into() })
     }
