@@ -15,7 +15,7 @@ fn seeds() {
         let (upload, cells) =
             (seed(&format!("{encoding:?}-{compression:?}")).create(Access::Private).unwrap(), cells());
         let mut file = Writer::new(upload, options, cells.first().unwrap()).unwrap();
-        cells.iter().for_each(|cell| file.push(cell).unwrap());
+        cells.iter().skip(1).for_each(|cell| file.push(cell).unwrap());
         file.finish().unwrap();
     }
 }
