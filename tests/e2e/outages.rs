@@ -31,21 +31,23 @@ fn has_cells(hbase: &Server, table: &str) -> bool {
 #[test]
 #[ignore = "slow"]
 fn slow_jobs_outlast_a_killed_region_server_and_a_restarted_master() {
-    let ((_turn, hbase, source), scratch) = (fragile(), Scratch::new());
-    let targets = [0, 1, 2].map(|_| hbase.table_with("f #8", "clump"));
-    let jobs = [
-        format!("export {source} {}", scratch.path("out")),
-        format!("copy {source} {}", targets[0]),
-        format!("copy {source} {} --bulk", targets[1]),
-        format!("copy {source} {} --skip-wal --jobs 8", targets[2]),
-    ];
-    let running = jobs.map(|job| hbase.hferry(format!("{job} --rate 2MiB")).limit(400).spawn());
-    wait_until(|| has_cells(hbase, &targets[2]));
-    hbase.crash("regionserver2");
-    hbase.crash("master");
-    running.into_iter().for_each(|job| drop(job.wait().status(0)));
-    assert_eq!(hbase.judge(format!("digestfiles {}", scratch.path("out"))), hbase.digest(source));
-    targets.iter().for_each(|target| assert_eq!(hbase.digest(target), hbase.digest(source)));
+    let (_turn, hbase, source) = fragile();
+    // One at a time: a master that dies while it recovers a server's log waits two minutes for the log.
+    for process in ["regionserver2", "master"] {
+        let (scratch, targets) = (Scratch::new(), [0, 1, 2].map(|_| hbase.table_with("f #8", "clump")));
+        let jobs = [
+            format!("export {source} {}", scratch.path("out")),
+            format!("copy {source} {}", targets[0]),
+            format!("copy {source} {} --bulk", targets[1]),
+            format!("copy {source} {} --skip-wal --jobs 8", targets[2]),
+        ];
+        let running = jobs.map(|job| hbase.hferry(format!("{job} --rate 2MiB")).limit(400).spawn());
+        wait_until(|| has_cells(hbase, &targets[2]));
+        hbase.crash(process);
+        running.into_iter().for_each(|job| drop(job.wait().status(0)));
+        assert_eq!(hbase.judge(format!("digestfiles {}", scratch.path("out"))), hbase.digest(source));
+        targets.iter().for_each(|target| assert_eq!(hbase.digest(target), hbase.digest(source)));
+    }
 }
 
 #[test]
