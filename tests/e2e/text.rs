@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::support::{Scratch, assert_same, hferry, now_ms, s3, standalone, unique};
 
 #[test]
-fn text_arrives_the_same_in_every_mode() {
+fn text_arrives_the_same_in_every_mode_s3_too() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let text = "People\r\nID;name;e:note\r\nb;old;\r\na;Zoë;\"x;\"\"y\"\"\nz\"\r\n;;\r\nb;Bo;\r\n";
     let file = scratch.file("people.csv", text);
