@@ -24,6 +24,8 @@ fn what_cannot_be_honoured_is_named() {
         ("Export t out 1 0 9 ^(?!a)", "--row-regex"),
         ("Export t out 1 0 9 a more", "more"),
         ("Export t out 0", "from 1 up"),
+        ("Export t out 1 0 9 -Dmapreduce.job.name=x", "before the table"),
+        ("Export t out 1 0 9 --verfy", "before the table"),
         ("Import -Dimport.filter.class=com.example.Mine t in", "com.example.Mine"),
         ("Import -Dimport.filter.class=org.apache.hadoop.hbase.filter.PrefixFilter t in", "import.filter.args"),
         ("Import -DHBASE_IMPORTER_RENAME_CFS=a:b,c t in", "OLD:NEW"),

@@ -31,7 +31,7 @@ pub struct Export {
     #[arg(value_parser = scan::time)]
     endtime: Option<i64>,
     /// A prefix of the rows, or ^ and then a Java pattern to find anywhere in the key
-    #[arg(allow_hyphen_values = true)]
+    #[arg(allow_hyphen_values = true, value_parser = filter)]
     filter: Option<String>,
     #[command(flatten)]
     common: Common,
@@ -66,6 +66,16 @@ impl Export {
         let transfer = Transfer { input: Input::Table(table(&reader(&keys)?, &self.table)?), output };
         self.common.job(&keys, transfer, wanted, Reshape::default(), Policy::default())
     }
+}
+
+/// A prefix may start with a hyphen, so the parser hands over an option in this place too. It would select no row.
+fn filter(text: &str) -> Result<String> {
+    let is_option = matches!(text.as_bytes(), [b'-', b'-' | b'a'..=b'z' | b'A'..=b'Z', ..]);
+    anyhow::ensure!(
+        !is_option,
+        r"if it is an option, check its spelling and put it before the table; in a prefix, write the hyphen as \x2D"
+    );
+    Ok(text.to_owned())
 }
 
 fn reader(keys: &Keys) -> Result<Arc<Site>> {
