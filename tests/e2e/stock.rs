@@ -30,6 +30,8 @@ fn what_cannot_be_honoured_is_named() {
         ("Import -Dimport.filter.class=org.apache.hadoop.hbase.filter.PrefixFilter t in", "import.filter.args"),
         ("Import -DHBASE_IMPORTER_RENAME_CFS=a:b,c t in", "OLD:NEW"),
         ("Import -Dimport.wal.durability=NONE t in", "SKIP_WAL"),
+        ("Import -Dimport.bulk.output= t in", "has no value"),
+        ("Import -Dimport.filter.class= t in", "has no value"),
         ("CopyTable t", "--new.name"),
         ("CopyTable --new.name=u --bulkload=false t", "--bulkload"),
         ("CopyTable --new.name=u --rs.class=x t", "--rs.class"),

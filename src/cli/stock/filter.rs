@@ -10,7 +10,7 @@ use crate::model::{Filter, Key, KeyRange, Selection};
 const CLASS: &str = "import.filter.class";
 
 pub fn apply(keys: &Keys, selection: &mut Selection) -> Result<()> {
-    let Some(class) = keys.get(CLASS)? else { return Ok(()) };
+    let Some(class) = keys.filled(CLASS)? else { return Ok(()) };
     let arguments = keys.get("import.filter.args")?.unwrap_or_default();
     let arguments: Vec<_> = arguments.split(',').collect();
     let name = class.trim().trim_start_matches("org.apache.hadoop.hbase.filter.");

@@ -37,7 +37,7 @@ impl Import {
 /// HFiles if the key names a folder for them.
 pub fn output(keys: &Keys, bulk_key: &str, name: &TableName) -> Result<Output> {
     let table = table(&keys.site, name)?;
-    Ok(match keys.get(bulk_key)? {
+    Ok(match keys.filled(bulk_key)? {
         Some(folder) => Output::HFiles { folder: keys.path(&folder)?, table },
         None => Output::Table(table),
     })

@@ -97,6 +97,14 @@ impl Keys {
         padded.map_or_else(|| self.site.configuration.get(key), |value| Ok(Some(value.clone())))
     }
 
+    /// For a key whose absence makes another job, so that a script's unset variable does not.
+    pub fn filled(&self, key: &str) -> Result<Option<String>> {
+        if self.defined.get(key).is_some_and(|value| value.trim().is_empty()) {
+            return Err(usage!("-D{key} has no value: give it one, or leave it out"));
+        }
+        self.get(key)
+    }
+
     /// The value of the first of a key's names that has one.
     pub fn parse<T>(&self, names: &[&str], parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
         let mut first = None;
