@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::layout::{Layout, ROW_KEY, excerpt, listed, place_of, places_of, trimmed};
-use super::records::{Cut, Cutter, Dialect, Quoting, Splitter};
+use super::records::{BYTE_ORDER_MARK, Cut, Cutter, Dialect, Fields, Quoting, Splitter};
 use super::{Columns, TextFormat, TextKind};
 use crate::model::Key;
 
@@ -18,8 +18,47 @@ pub struct Shape {
     pub layout: Layout,
     /// As it is in the file.
     pub header: Option<Vec<u8>>,
+    /// The header's names, as [`plain_names`] gives them.
+    names: Vec<Vec<u8>>,
     /// The first line with text that is left out above the header.
     pub title: Option<String>,
+}
+
+impl Shape {
+    /// Files that were joined repeat their header, maybe in another spelling. In another order it is an error.
+    pub fn is_header(&self, text: &[u8], fields: Fields) -> Result<bool> {
+        if Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)) == self.header.as_deref() {
+            return Ok(true);
+        }
+        // One field rules out nearly every line. The first is not asked, since it may have a byte order mark.
+        let asked = fields.iter().skip(1).map(<[u8]>::trim_ascii).find(|field| !field.is_empty());
+        if !asked.is_some_and(|field| self.names.iter().any(|name| name.eq_ignore_ascii_case(field))) {
+            return Ok(false);
+        }
+        let mut found = plain_names(fields.iter());
+        if found == self.names {
+            return Ok(true);
+        }
+        let mut names = self.names.clone();
+        names.sort_unstable();
+        found.sort_unstable();
+        if found == names {
+            return Err(damaged!(
+                "it is the header in another order: import the joined files one by one or, if it is data, name the \
+                 columns with --columns and leave the header out with --skip-lines"
+            ));
+        }
+        Ok(false)
+    }
+}
+
+/// Without what differs between programs that write the same header.
+fn plain_names<'a>(fields: impl Iterator<Item = &'a [u8]>) -> Vec<Vec<u8>> {
+    let plain = |field: &[u8]| {
+        let name = trimmed(field.strip_prefix(BYTE_ORDER_MARK).unwrap_or(field));
+        name.iter().filter(|byte| **byte != b'"').map(u8::to_ascii_lowercase).collect::<Vec<u8>>()
+    };
+    fields.map(plain).collect()
 }
 
 /// One of the first lines, as one dialect splits it.
@@ -60,6 +99,7 @@ pub fn read(cutter: &mut Cutter, kind: Option<TextKind>, format: &TextFormat) ->
             dialect: usual,
             layout: Layout::new(&keys(names), format)?,
             header: None,
+            names: Vec::new(),
             title: None,
         }));
     }
@@ -84,6 +124,7 @@ pub fn read(cutter: &mut Cutter, kind: Option<TextKind>, format: &TextFormat) ->
         dialect: rows.first().map_or(usual, |row| row.dialect),
         layout: Layout::new(&renamed(&names, format)?, format)?,
         header: header.map(|header| header.text.clone()),
+        names: plain_names(header.iter().flat_map(|header| &header.names).map(|name| &name[..])),
         title: title.map(|title| excerpt(&title.text)),
     }))
 }

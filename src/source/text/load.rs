@@ -135,12 +135,15 @@ impl<'a> Load<'a> {
         for record in &chunk.records {
             let text = &chunk.text[record.bytes.clone()];
             let fields = splitter.split(text, record.quoting, layout.width)?;
-            // Files that were joined repeat their header.
-            let is_header = Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)) == header.as_deref();
+            let place = || format!("{} line {}", self.files[file].0, record.line);
+            let is_header = shape.is_header(text, fields).with_context(place)?;
             if is_header || !self.format.is_stock && fields.iter().all(|field| is_blank(field, dialect.delimiter)) {
                 continue;
             }
             let checked = match record.quoting {
+                _ if text.starts_with(BYTE_ORDER_MARK) && !self.format.is_stock => {
+                    Err(anyhow!("it starts with a byte order mark, as where files were joined; import them one by one"))
+                }
                 Quoting::Broken => Err(anyhow!("text follows a closing quote; {QUOTE_ADVICE}")),
                 _ if footer == Some(record.line) && layout.could_be_total(fields) => Err(anyhow!(
                     "it could be a spreadsheet's total; if it is data, give --skip-lines (0 if there is no title)"

@@ -58,6 +58,7 @@ fn files_as_people_save_them_give_the_same_cells() {
         "\n,,\n ID\u{A0}, name ,e:age\n\n1,Ann,30\n,,\n  \n\"\",\"\",\"\"\n2, Bo,\n\n",
         "People, by id\nsep=,\n\"Draft\" 2,,\n\nid,name,e:age\n1,Ann,30\n2, Bo,\n",
         ",id,name,e:age,,\n,1,Ann,30,,\n,2, Bo,,,,,\n",
+        "id,name,e:age\n1,Ann,30\n\u{FEFF}\"ID\",\"Name\",\"e:age\"\n2, Bo,\n",
         "id,name,e:age\n2,old,1\n1,Ann,30\n\u{FEFF}id,name,e:age\n2, Bo,\n",
     ] {
         assert_eq!(load(text, &by_id("")), CELLS, "{text:?}");
@@ -101,6 +102,8 @@ fn what_is_wrong_or_in_doubt_is_named() {
         ("", "i\0d\0,\0a\0", "UTF-16"),
         ("id,a", "1,x;y\n", "--delimiter"),
         ("id,a", "id,name\n1,x\n", "could be a header or data"),
+        ("", "id,a\n1,x\na,ID\ny,2\n", "a.csv line 3: it is the header in another order"),
+        ("id,a", "1,x\n\u{FEFF}2,y\n", "line 2: it starts with a byte order mark"),
         ("b=d:b", "id,a\n", "no column \"b\""),
     ] {
         let said = load(text, &by_id(columns));
