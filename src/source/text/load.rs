@@ -145,6 +145,12 @@ impl<'a> Load<'a> {
                     Err(anyhow!("it starts with a byte order mark, as where files were joined; import them one by one"))
                 }
                 Quoting::Broken => Err(anyhow!("text follows a closing quote; {QUOTE_ADVICE}")),
+                Quoting::Proper if self.format.delimiter.is_none() && dialect.could_be_lines(text, layout.width) => {
+                    Err(anyhow!(
+                        "its quotes join lines that could each be a record; add --no-quotes if they are, or name the \
+                         delimiter with --delimiter if it is one record"
+                    ))
+                }
                 _ if footer == Some(record.line) && layout.could_be_total(fields) => Err(anyhow!(
                     "it could be a spreadsheet's total; if it is data, give --skip-lines (0 if there is no title)"
                 )),

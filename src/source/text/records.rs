@@ -55,6 +55,14 @@ pub enum Cut {
 }
 
 impl Dialect {
+    /// Whether each line of a quoted record is a whole record too. Files with tabs or pipes often have no quoting, and
+    /// their values seldom hold the delimiter, so there two stray quotes are the likelier reading.
+    pub fn could_be_lines(self, record: &[u8], width: usize) -> bool {
+        b"\t|".contains(&self.delimiter)
+            && memchr(b'\n', record).is_some()
+            && record.split(|byte| *byte == b'\n').all(|line| memchr_iter(self.delimiter, line).count() + 1 == width)
+    }
+
     /// Finds the end of the record at the start of `text`. `is_all` says that nothing follows the text.
     pub fn cut(self, text: &[u8], is_all: bool) -> Cut {
         let (mut at, mut quoting, mut breaks) = (0, Quoting::None, 0);

@@ -126,6 +126,15 @@ fn the_last_line_wins_across_chunks_and_compressed_files() {
     assert!(load_files(&[("cut.csv.gz", &gzip[..gzip.len() - 4])], &by_id("")).contains("ends too soon"));
 }
 
+#[test]
+fn stray_quotes_between_tabs_do_not_swallow_lines() {
+    let text = "id\ta\n1\t\"x\n2\ty\n3\t5\"\n";
+    assert!(load(text, &by_id("")).contains("line 2: its quotes join lines"));
+    assert_eq!(load(text, &TextFormat { no_quotes: true, ..by_id("") }), "1 d:a=\"x\n2 d:a=y\n3 d:a=5\"");
+    assert_eq!(load(text, &TextFormat { delimiter: Some(b'\t'), ..by_id("") }), r"1 d:a=x\x0A2\x09y\x0A3\x095");
+    assert_eq!(load("id\ta\n1\t\"x\ny\"\n", &by_id("")), r"1 d:a=x\x0Ay");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
