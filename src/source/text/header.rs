@@ -204,12 +204,15 @@ fn fit_list<'a>(splits: &'a [Vec<Row>], names: &[Key], format: &TextFormat, firs
         }
         _ => ranked[0],
     };
-    let Some(first) = rows.first().filter(|_| format.skip_lines.is_none()) else { return Ok((rows, None)) };
     let repeats = |(name, field): (&Key, &Key)| {
         let qualifier = name.splitn(2, |byte| *byte == b':').last().unwrap_or_default();
         !field.is_empty() && (field.eq_ignore_ascii_case(name) || field.eq_ignore_ascii_case(qualifier))
     };
-    match names.iter().zip(&first.names).filter(|&pair| repeats(pair)).count() {
+    let repeated = |row: &Row| names.iter().zip(&row.names).filter(|&pair| repeats(pair)).count();
+    // A spreadsheet pads its title with empty fields, which makes it fit the list.
+    let first = rows.iter().find(|row| row.filled() > 1 || repeated(row) > 0);
+    let Some(first) = first.filter(|_| format.skip_lines.is_none()) else { return Ok((rows, None)) };
+    match repeated(first) {
         0 => Ok((rows, None)),
         count if count == names.len() => Ok((rows, Some(first))),
         _ => Err(usage!(

@@ -69,6 +69,7 @@ fn files_as_people_save_them_give_the_same_cells() {
 fn columns_are_listed_or_renamed() {
     for (columns, text) in [
         ("id, name, -, e:age", "1;Ann;x;30\n2; Bo;y;\n"),
+        ("id,d:name,e:age", "People,,\nID,Name,age\n1,Ann,30\n2, Bo,\n"),
         ("id,d:name,e:age", "ID,Name,age\n1,Ann,30\n2, Bo,\n"),
         ("\"Name, full=d:name\",AGE=e:age,=-", ",id,\"Name, full\",Age\n0,1,Ann,30\n1,2, Bo,\n"),
     ] {
