@@ -187,6 +187,15 @@ fn find_header<'a>(splits: &'a [Vec<Row>], format: &TextFormat, first_line: u64)
              or move the header to the top"
         ));
     }
+    let has_doubled_quotes = header.text.windows(2).any(|pair| pair == b"\"\"");
+    let kept_quotes = header.names.iter().find(|name| matches!(name[..], [b'"', .., b'"']));
+    if let Some(name) = kept_quotes.filter(|_| !format.no_quotes && !has_doubled_quotes) {
+        return Err(usage!(
+            "a space beside the quotes of {} would keep them in the names and values: remove such spaces, or add \
+             --no-quotes if quotes are plain text here",
+            excerpt(name)
+        ));
+    }
     if header.names.len() > MAX_COLUMNS {
         return Err(usage!("the header has more than {MAX_COLUMNS} columns"));
     }

@@ -105,6 +105,7 @@ fn what_is_wrong_or_in_doubt_is_named() {
         ("id,a", "id,name\n1,x\n", "could be a header or data"),
         ("", "id,a\n1,x\na,ID\ny,2\n", "a.csv line 3: it is the header in another order"),
         ("id,a", "1,x\n\u{FEFF}2,y\n", "line 2: it starts with a byte order mark"),
+        ("", "\"id\", \"a\"\n\"1\", \"x\"\n", "a space beside the quotes of \"a\""),
         ("b=d:b", "id,a\n", "no column \"b\""),
     ] {
         let said = load(text, &by_id(columns));
