@@ -164,6 +164,13 @@ impl Layout {
         is_named && fields.iter().any(<[u8]>::is_empty) && !self.format.is_stock && self.format.skip_lines.is_none()
     }
 
+    /// Whether a line has only empty fields. A delimiter in quotes is a value.
+    pub fn is_empty_row(&self, fields: Fields, delimiter: u8) -> bool {
+        !self.format.is_stock
+            && fields.iter().take(self.width).all(|field| field.trim_ascii().is_empty())
+            && fields.get(self.width).is_none_or(|rest| is_blank(rest, delimiter))
+    }
+
     /// The error is why the line is bad.
     pub fn check<'a>(&self, fields: Fields<'a>, delimiter: u8) -> Result<Line<'a>> {
         let (width, is_stock) = (self.width, self.format.is_stock);
@@ -173,9 +180,7 @@ impl Layout {
         if fields.get(width).is_some_and(|rest| is_stock || !is_blank(rest, delimiter)) {
             bail!("it has more than {width} fields");
         }
-        if let Some(at) =
-            self.unnamed.iter().find(|&&at| fields.get(at).is_some_and(|field| !is_blank(field, delimiter)))
-        {
+        if let Some(at) = self.unnamed.iter().find(|&&at| !fields.get(at).unwrap_or_default().trim_ascii().is_empty()) {
             bail!(
                 "field {} has a value, but its column has no name: give it one, or leave it out with --columns =-",
                 at + 1

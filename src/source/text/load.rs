@@ -137,7 +137,7 @@ impl<'a> Load<'a> {
             let fields = splitter.split(text, record.quoting, layout.width)?;
             let place = || format!("{} line {}", self.files[file].0, record.line);
             let is_header = shape.is_header(text, fields).with_context(place)?;
-            if is_header || !self.format.is_stock && fields.iter().all(|field| is_blank(field, dialect.delimiter)) {
+            if is_header || layout.is_empty_row(fields, dialect.delimiter) {
                 continue;
             }
             let checked = match record.quoting {

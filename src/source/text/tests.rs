@@ -137,6 +137,12 @@ fn stray_quotes_between_tabs_do_not_swallow_lines() {
     assert_eq!(load("id\ta\n1\t\"x\ny\"\n", &by_id("")), r"1 d:a=x\x0Ay");
 }
 
+#[test]
+fn a_quoted_delimiter_is_a_value() {
+    assert_eq!(load("id,a\n\",\",\n", &by_id("")), ", d:a=");
+    assert!(load("id,,a\n1,\",\",x\n", &by_id("")).contains("field 2 has a value"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
