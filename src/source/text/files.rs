@@ -4,9 +4,10 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail};
 
-use super::TextKind;
+use super::{REJECTED, TextFormat, TextKind};
 use crate::format::codec::{Codec, Decoder};
-use crate::format::manifest::TEMPORARY;
+use crate::format::manifest::{SUCCESS, TEMPORARY};
+use crate::source::glob::is_hidden;
 use crate::storage::{Entry, Location};
 
 const READ_BYTES: usize = 1 << 20;
@@ -38,8 +39,10 @@ impl TextKind {
     }
 }
 
-fn is_hidden(entry: &Entry) -> bool {
-    entry.name.starts_with(['_', '.'])
+/// Hidden from Hadoop, but to a person it is one more of the folder's files.
+fn could_be_data(hidden: &Entry) -> bool {
+    let name = &hidden.name;
+    !hidden.is_folder && name.starts_with('_') && !name.starts_with(REJECTED) && TextKind::of(name).is_some()
 }
 
 /// Whether the path is a .csv or .tsv file, or a folder that has one.
@@ -51,7 +54,7 @@ pub fn is_text(path: &Location) -> Result<bool> {
 }
 
 /// In input order: the paths as they were given, and a folder's files by name.
-pub fn list(paths: &[Location], any_name: bool) -> Result<Vec<(Location, Entry)>> {
+pub fn list(paths: &[Location], format: &TextFormat) -> Result<Vec<(Location, Entry)>> {
     let mut files = Vec::new();
     for path in paths {
         let entry = path.stat()?.with_context(|| format!("{path} does not exist"))?;
@@ -66,12 +69,19 @@ pub fn list(paths: &[Location], any_name: bool) -> Result<Vec<(Location, Entry)>
         if let Some(inner) = entries.iter().find(|entry| entry.is_folder) {
             bail!("{path} holds the folder {:?}: name the files, or the folders that hold only files", inner.name);
         }
-        if entries.is_empty() && hidden.is_empty() {
-            bail!("{path} has no files");
+        if let Some(file) = hidden.iter().find(|entry| !format.is_stock && could_be_data(entry)) {
+            return Err(usage!(
+                "{path} holds {:?}, whose name hides it from Hadoop's tools: rename it, or name the files to import",
+                file.name
+            ));
+        }
+        // A job that wrote no lines leaves only its marker.
+        if entries.is_empty() && !hidden.iter().any(|entry| entry.name == SUCCESS) {
+            bail!("{path} has no files, or only ones whose names start with _ or a dot");
         }
         files.extend(entries.into_iter().map(|entry| (path.join(&entry.name), entry)));
     }
-    match files.iter().find(|(file, _)| !any_name && TextKind::of(file.name()).is_none()) {
+    match files.iter().find(|(file, _)| format.kind.is_none() && TextKind::of(file.name()).is_none()) {
         Some((file, _)) => Err(usage!(
             "{file} is not named .csv or .tsv: add --format csv or --format tsv if it is such text, or else leave it out"
         )),

@@ -23,13 +23,16 @@ use super::sorted::SortedSource;
 use super::{Description, Reading, Source};
 use crate::storage::Location;
 
+/// It starts with `_`, so that a load of the folder that a reject file lands in passes it by.
+const REJECTED: &str = "_rejected-";
+
 pub fn open_text(
     paths: &[Location],
     format: &TextFormat,
     bad_lines: &BadLines,
     reading: &Reading,
 ) -> Result<Arc<dyn Source>> {
-    let files = files::list(paths, format.kind.is_some())?;
+    let files = files::list(paths, format)?;
     let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
     let options = xxh3_64(format!("{format:?}").as_bytes());
     let identity = format!("{}, read with the text options {options:016x}", listing_identity(&name, &files));
@@ -41,8 +44,7 @@ pub fn open_text(
     Ok(Arc::new(SortedSource::new(sorted, description, reading.clone())))
 }
 
-/// The name starts with `_`, so that a load of the folder that it lands in passes it by.
 pub fn reject_file_name(input: &Location) -> String {
     let name = files::split_codec(input.name()).0;
-    format!("_rejected-{name}{}", if TextKind::of(name).is_some() { "" } else { ".csv" })
+    format!("{REJECTED}{name}{}", if TextKind::of(name).is_some() { "" } else { ".csv" })
 }

@@ -143,6 +143,14 @@ fn a_quoted_delimiter_is_a_value() {
     assert!(load("id,,a\n1,\",\",x\n", &by_id("")).contains("field 2 has a value"));
 }
 
+#[test]
+fn text_with_a_hidden_name_is_not_passed_by_in_silence() {
+    let beside = |name: &str| load_files(&[("a.csv", b"id,a\n1,x\n"), (name, b"id,a\n2,y\n")], &by_id(""));
+    assert!(beside("_2024.csv").contains("rename it"));
+    assert_eq!(["_rejected-a.csv", "._a.csv"].map(beside), ["1 d:a=x"; 2]);
+    assert!(load_files(&[("_rejected-a.csv", b"id,a\n2,y\n")], &by_id("")).contains("has no files"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
