@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use super::values;
 use crate::config::Site;
 use crate::job::{Input, Moment, Text};
-use crate::model::Key;
+use crate::model::{Key, LATEST_TIMESTAMP};
 use crate::source::{BadLines, Columns, TextFormat, TextKind, is_text, reject_file_name};
 use crate::storage::Location;
 
@@ -23,7 +23,7 @@ pub struct TextOptions {
     #[arg(long, value_name = "FAMILY", value_parser = values::family)]
     default_family: Option<Key>,
     /// The timestamp of lines that have none in a column HBASE_TS_KEY [default: the start of the job]
-    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    #[arg(long, value_name = "TIME", value_parser = timestamp)]
     timestamp: Option<Moment>,
     /// Read files as this, whatever their names
     #[arg(long, value_name = "KIND", ignore_case = true)]
@@ -52,6 +52,13 @@ pub struct TextOptions {
 enum Format {
     Csv,
     Tsv,
+}
+
+fn timestamp(text: &str) -> Result<Moment> {
+    match values::moment(text)? {
+        Moment::At(LATEST_TIMESTAMP) => bail!("HBase replaces that one by its clock: leave the option out instead"),
+        moment => Ok(moment),
+    }
 }
 
 fn delimiter(text: &str) -> Result<u8> {

@@ -75,6 +75,7 @@ fn a_wrong_target_is_named() {
     hbase.hferry(format!("import {} {file}", unique("t"))).fails(1).mentions(&["--create"]);
     hbase.hferry(format!("import {} {file}", hbase.table("d"))).fails(1).mentions(&["no such family"]);
     hbase.hferry(format!("import shop:* {file}")).fails(2);
+    hferry(format!("import t {file} --timestamp {}", i64::MAX)).fails(2).mentions(&["its clock"]);
     hferry(format!("import t {file} --hfiles {}", scratch.path("out"))).fails(2).mentions(&["-c", "--create"]);
 }
 
