@@ -7,13 +7,16 @@ use anyhow::{Context, Result};
 
 use crate::format::hfile::{Contents, Sequenced};
 use crate::format::snapshot::{Place, Snapshot, StoreFile};
-use crate::model::{BATCH_BYTES, KeyRange};
+use crate::model::{BATCH_BYTES, Key, KeyRange};
 use crate::sort::SequencedCells;
 
 /// The read buffer, which is twice as large, and the decoded cells.
 const COPIES_OF_A_CHUNK: usize = 4;
 /// HBase's default.
 const BLOCK_BYTES: usize = 64 << 10;
+
+/// By family and name: the FILE tracker keeps the name of a loaded file, so two families may have the same.
+type Replaced = Vec<(Key, String)>;
 
 /// A file that was found and has cells. It is opened again for each read, so that it takes little memory meanwhile.
 pub struct Surveyed {
@@ -28,11 +31,12 @@ pub struct Surveyed {
 }
 
 impl Surveyed {
-    /// Also gives the names of the files that this one has replaced.
-    pub fn open(file: &StoreFile, snapshot: &Snapshot) -> Result<(Vec<String>, Option<Surveyed>)> {
+    /// Also gives the files that this one has replaced.
+    pub fn open(file: &StoreFile, snapshot: &Snapshot) -> Result<(Replaced, Option<Surveyed>)> {
         let hfile = file.open(snapshot).with_context(|| format!("family {:?}", file.family))?;
         let mut place = file.place(&hfile);
-        let replaces = std::mem::take(&mut place.replaces);
+        let replaces: Replaced =
+            std::mem::take(&mut place.replaces).into_iter().map(|name| (file.family.clone(), name)).collect();
         let Some(contents) = hfile.contents().cloned() else { return Ok((replaces, None)) };
         if contents.family != file.family {
             return Err(damaged!("the file {:?} of family {:?} holds {:?}", file.name, file.family, contents.family));
@@ -91,10 +95,11 @@ fn covers(rows: &KeyRange, file: &Contents) -> bool {
 }
 
 /// The files that a region would read, the least first. It passes over those that another has replaced.
-pub fn in_order(opened: impl Iterator<Item = (Vec<String>, Option<Surveyed>)>) -> Vec<Arc<Surveyed>> {
+pub fn in_order(opened: impl Iterator<Item = (Replaced, Option<Surveyed>)>) -> Vec<Arc<Surveyed>> {
     let (replaced, files): (Vec<_>, Vec<_>) = opened.unzip();
     let replaced: HashSet<_> = replaced.into_iter().flatten().collect();
-    let mut files: Vec<_> = files.into_iter().flatten().filter(|file| !replaced.contains(&file.file.name)).collect();
+    let is_read = |found: &Surveyed| !replaced.contains(&(found.file.family.clone(), found.file.name.clone()));
+    let mut files: Vec<_> = files.into_iter().flatten().filter(is_read).collect();
     files.sort_by(|a, b| a.place.cmp(&b.place));
     files.into_iter().map(Arc::new).collect()
 }

@@ -162,6 +162,22 @@ fn equal_keys_are_settled_by_sequence_id_and_within_a_file_by_order() {
 }
 
 #[test]
+fn a_compaction_replaces_only_files_of_its_own_family() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let table = hbase.table("a+b @hbase.store.file-tracker.impl=FILE");
+    let load = |family: &str| {
+        let folder = scratch.path(family);
+        hbase.on(&table, format!("hfile {family} {folder}/{family}/abc 20"));
+        hbase.stock(format!("completebulkload {folder} {table}"));
+    };
+    load("a");
+    hbase.on(&table, "compact");
+    load("b");
+    assert!(hbase.store_files(&table).iter().any(|file| file.ends_with("/b/abc")));
+    assert_same(&cells(&snapshot(hbase, &table, ""), ""), &hbase.dump(&table));
+}
+
+#[test]
 fn an_expired_cell_uncovers_the_one_that_it_replaced() {
     let hbase = standalone();
     let puts = format!("put r f q {0} older \n flush \n put r f q {0} newer ttl=3000 \n flush", now_ms());
