@@ -10,7 +10,7 @@ mod manifest;
 mod store_file;
 mod writable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
@@ -43,6 +43,8 @@ pub struct Snapshot {
     pub schema: TableSchema,
     /// They chain through all keys.
     pub regions: Vec<Region>,
+    /// Those that have files but are not in the schema: left over from a dropped family, or a damaged name.
+    pub stray_families: BTreeSet<Key>,
     /// By family and name.
     mob_files: BTreeMap<(Key, String), StoreFile>,
     pub root: Location,
@@ -113,6 +115,7 @@ impl Snapshot {
             cluster_id: cluster_id(root)?,
             schema,
             regions: Vec::new(),
+            stray_families: BTreeSet::new(),
             mob_files: BTreeMap::new(),
             root: root.clone(),
             has_old_layout: folder.parent().is_some_and(|all| all.name() == OLD_SNAPSHOTS),
@@ -127,8 +130,10 @@ impl Snapshot {
     }
 
     fn add(&mut self, Listed { info, folder, families }: Listed) -> Result<()> {
+        let (known, strays): (Vec<_>, Vec<_>) =
+            families.into_iter().partition(|family| self.schema.families.contains_key(&family.name[..]));
         let mut files = Vec::new();
-        for family in families.into_iter().filter(|family| self.schema.families.contains_key(&family.name[..])) {
+        for family in known {
             for file in family.files {
                 files.push(StoreFile::listed(&self.table, &folder, &family.name, file)?);
             }
@@ -136,6 +141,8 @@ impl Snapshot {
         if info.id == 0 && info.start == manifest::MOB_START {
             self.mob_files.extend(files.into_iter().map(|file| ((file.family.clone(), file.target.clone()), file)));
         } else {
+            let strays = strays.into_iter().filter(|family| !family.files.is_empty());
+            self.stray_families.extend(strays.map(|family| Key(family.name)));
             self.regions.push(Region { range: KeyRange::new(Key(info.start), Key(info.end)), files });
         }
         Ok(())

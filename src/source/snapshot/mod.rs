@@ -40,6 +40,14 @@ impl SnapshotSource {
     pub fn open(snapshot: Snapshot, reading: &Reading) -> Result<Arc<dyn Source>> {
         let snapshot = Arc::new(snapshot);
         snapshot.check_unexpired(reading.now)?;
+        // A manifest has no checksum, so nothing else would show that a name has changed.
+        if let Some(name) = snapshot.stray_families.first().filter(|_| reading.selection.families.is_empty()) {
+            return Err(damaged!(
+                "snapshot {:?} lists files of family {name:?}, which its schema lacks: the manifest is damaged, unless \
+                 that family was dropped; if it was, choose the others with --family",
+                snapshot.name
+            ));
+        }
         // TTLs are judged as they were then. Otherwise an old snapshot would silently make an empty backup.
         let now = Some(snapshot.taken).filter(|taken| *taken > 0).map_or(reading.now, |taken| taken.min(reading.now));
         let reading = Reading { now, ..reading.clone() };

@@ -34,6 +34,23 @@ fn a_missing_or_damaged_file_is_named() {
 }
 
 #[test]
+fn a_changed_family_name_in_the_manifest_is_noticed() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let table = hbase.table_with("f+marked", "put r f q 1 v \n put r marked q 1 v");
+    let name = snapshot(hbase, &table, "");
+    let folder = format!("{}/.hbase-snapshot/{name}", exported(&scratch, &name));
+    let (manifest, line) = (format!("{folder}/data.manifest"), format!("inspect {folder} --cells"));
+    let sound = fs::read(&manifest).unwrap();
+    let places: Vec<_> = (0..sound.len()).filter(|at| sound[*at..].starts_with(b"marked")).collect();
+    assert_eq!(places.len(), 2, "the schema and the region each name the family");
+    for at in places {
+        fs::write(&manifest, [&sound[..at], &b"p"[..], &sound[at + 1..]].concat()).unwrap();
+        hferry(&line).fails(3).mentions(&[&name, "arked'", "--family"]);
+        assert_same(&hferry(format!("{line} --family f")).ok().stdout, &hbase.on(&table, "dump family=f"));
+    }
+}
+
+#[test]
 fn a_narrow_range_reads_only_its_blocks() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let table = hbase.table_with("f", "fill records 2000 1");
