@@ -38,7 +38,7 @@ pub struct Snapshot {
     pub expires: Option<i64>,
     /// Whether it holds what was in the memstores.
     pub is_flushed: bool,
-    /// ExportSnapshot's output does not tell it.
+    /// Of the cluster whose root directory holds it, which need not be the one that took it.
     pub cluster_id: Option<Uuid>,
     pub schema: TableSchema,
     /// They chain through all keys.
@@ -54,6 +54,7 @@ pub struct Snapshot {
 pub struct Region {
     pub range: KeyRange,
     pub files: Vec<StoreFile>,
+    folder: String,
 }
 
 /// A region as a manifest of either version lists it.
@@ -143,7 +144,7 @@ impl Snapshot {
         } else {
             let strays = strays.into_iter().filter(|family| !family.files.is_empty());
             self.stray_families.extend(strays.map(|family| Key(family.name)));
-            self.regions.push(Region { range: KeyRange::new(Key(info.start), Key(info.end)), files });
+            self.regions.push(Region { range: KeyRange::new(Key(info.start), Key(info.end)), files, folder });
         }
         Ok(())
     }
@@ -156,6 +157,15 @@ impl Snapshot {
             }
             None => Ok(()),
         }
+    }
+
+    /// Whether one of its regions is still in the root directory. Nothing else tells the cluster's own snapshots from
+    /// those that ExportSnapshot has brought there.
+    pub fn has_live_region(&self) -> Result<bool> {
+        let table = self.root.join(&format!("data/{}/{}", self.table.namespace(), self.table.qualifier()));
+        let entries = if table.is_folder()? { table.list()? } else { Vec::new() };
+        let live: BTreeSet<_> = entries.into_iter().map(|entry| entry.name).collect();
+        Ok(self.regions.iter().any(|region| live.contains(&region.folder)))
     }
 
     pub fn split_points(&self) -> Vec<Key> {

@@ -75,6 +75,10 @@ impl SnapshotSource {
         };
         description.extents = snapshot.regions.iter().zip(&files).map(extent).collect();
         description.families.iter_mut().for_each(|family| narrow(family, &files, now));
+        // The numbers in a visibility tag mean other labels on any cluster but the one that wrote them.
+        if files.iter().flatten().any(|file| file.has_tags) && !snapshot.has_live_region()? {
+            description.cluster_id = None;
+        }
         let stores = Arc::new(Stores { snapshot, files, families, reading });
         Ok(Arc::new(SnapshotSource { stores, views, description }))
     }

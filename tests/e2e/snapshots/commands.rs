@@ -47,6 +47,21 @@ fn a_snapshot_on_hdfs_is_copied_to_another_cluster() {
 }
 
 #[test]
+fn labels_are_kept_only_for_a_snapshot_of_the_same_cluster() {
+    let (hbase, scratch, own, other) = (standalone(), Scratch::new(), unique("t"), unique("t"));
+    let table = hbase.table_with("f", r"put r f q 1 secret 4=\x01 2=\x02");
+    let name = snapshot(hbase, &table, "");
+    hbase.hferry(format!("copy --snapshot {name} {own}")).ok();
+    assert_same(&hbase.dump(&own), &hbase.dump(&table));
+
+    // The cluster's root directory looks like this when another cluster has sent the snapshot.
+    let copy = exported(&scratch, &name);
+    std::fs::copy(format!("{}/hbase.id", root()), format!("{copy}/hbase.id")).unwrap();
+    hbase.hferry(format!("copy --snapshot {name} {other} --root-dir {copy}")).fails(1).mentions(&["visibility labels"]);
+    assert!(!hbase.exists(&other));
+}
+
+#[test]
 fn files_are_followed_into_the_archive() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let table = hbase.table_with("f #4", "fill records 2000 1");
