@@ -141,8 +141,7 @@ impl Settings {
             ));
         }
 
-        let is_plain = get("connection.ssl.enabled")?.is_some_and(|value| value.eq_ignore_ascii_case("false"));
-        let scheme = if is_plain { "http" } else { "https" };
+        let scheme = scheme_by(get("connection.ssl.enabled")?);
         let endpoint = get("endpoint")?.map(|at| if at.contains("://") { at } else { format!("{scheme}://{at}") });
         let region_in = |url: &str| Some(url.strip_suffix(".amazonaws.com")?.rsplit_once("/s3.")?.1.to_owned());
         self.set("aws_region", get("endpoint.region")?.or_else(|| region_in(endpoint.as_ref()?)));
@@ -172,13 +171,19 @@ impl Settings {
         let host = host.filter(|host| host.contains('.'));
         let host = host.map_or_else(|| format!("{account}.dfs.core.windows.net"), Into::into);
         self.set("azure_storage_account_key", configuration.get(&format!("fs.azure.account.key.{host}"))?);
-        let emulator = configuration.get("fs.azure.abfs.endpoint")?;
-        self.set("azure_storage_endpoint", emulator.map(|address| format!("http://{address}/{account}")));
+        let scheme = scheme_by(configuration.get("fs.azure.always.use.https")?);
+        let endpoint = configuration.get("fs.azure.abfs.endpoint")?;
+        self.set("azure_storage_endpoint", endpoint.map(|address| format!("{scheme}://{address}/{account}")));
         // Every account answers at its blob address, hierarchical or not.
         let blobs = format!("https://{}", host.replace(".dfs.", ".blob."));
         self.values.entry("azure_storage_endpoint".into()).or_insert(blobs);
         Ok(())
     }
+}
+
+/// Only a setting that says so turns TLS off.
+fn scheme_by(uses_tls: Option<String>) -> &'static str {
+    if uses_tls.is_some_and(|value| value.eq_ignore_ascii_case("false")) { "http" } else { "https" }
 }
 
 /// The server, for messages.
@@ -226,6 +231,14 @@ mod tests {
             "azure_container_name=c azure_storage_account_key=k azure_storage_account_name=a \
              azure_storage_endpoint=https://a.blob.core.chinacloudapi.cn "
         );
+    }
+
+    #[test]
+    fn an_azure_endpoint_has_tls_unless_that_is_turned_off() {
+        for (more, url) in [("", "=https://store:1/a "), ("fs.azure.always.use.https=false", "=http://store:1/a ")] {
+            let found = gathered(Provider::Azure, "c@a", &format!("fs.azure.abfs.endpoint=store:1 {more}"));
+            assert!(found.contains(url), "{found}");
+        }
     }
 
     #[test]

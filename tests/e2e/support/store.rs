@@ -63,6 +63,7 @@ impl Store {
     /// A path that has the endpoint and the keys from Hadoop's settings.
     pub fn location(&self, uri: &str) -> Location {
         let mut site = Site::default();
+        site.configuration.set("fs.azure.always.use.https", "false");
         for (name, value) in &self.variables {
             let (key, value) = match name.as_str() {
                 "AWS_ENDPOINT_URL_S3" => ("fs.s3a.endpoint", &**value),
