@@ -118,10 +118,19 @@ impl Settings {
 
     fn add_s3a(&mut self, configuration: &Configuration) -> Result<()> {
         let bucket = self.bucket.clone();
-        let get = |name: &str| -> Result<_> {
-            let own = configuration.get(&format!("fs.s3a.bucket.{bucket}.{name}"))?;
-            Ok(own.or(configuration.get(&format!("fs.s3a.{name}"))?))
+        let prefixes = [format!("fs.s3a.bucket.{bucket}."), "fs.s3a.".to_owned()];
+        // The bucket's own setting wins, even under an older name.
+        let first_of = |names: &[&str]| -> Result<Option<String>> {
+            for prefix in &prefixes {
+                for name in names {
+                    if let Some(value) = configuration.get(&format!("{prefix}{name}"))? {
+                        return Ok(Some(value));
+                    }
+                }
+            }
+            Ok(None)
         };
+        let get = |name: &str| first_of(&[name]);
         self.set("aws_bucket", Some(bucket.clone()));
         let credentials = [
             ("aws_access_key_id", get("access.key")?),
@@ -147,7 +156,7 @@ impl Settings {
         self.set("aws_region", get("endpoint.region")?.or_else(|| region_in(endpoint.as_ref()?)));
         self.set("aws_endpoint_url_s3", endpoint);
 
-        let Some(algorithm) = get("encryption.algorithm")?.or(get("server-side-encryption-algorithm")?) else {
+        let Some(algorithm) = first_of(&["encryption.algorithm", "server-side-encryption-algorithm"])? else {
             return Ok(());
         };
         let (kind, key_name) = match &*algorithm.to_ascii_uppercase() {
@@ -158,7 +167,7 @@ impl Settings {
             _ => return Err(usage!("fs.s3a.encryption.algorithm must be AES256, SSE-KMS, DSSE-KMS or SSE-C")),
         };
         self.set("aws_server_side_encryption", Some(kind.into()));
-        self.set(key_name, get("encryption.key")?.or(get("server-side-encryption.key")?).filter(|_| kind != "AES256"));
+        self.set(key_name, first_of(&["encryption.key", "server-side-encryption.key"])?.filter(|_| kind != "AES256"));
         Ok(())
     }
 
@@ -239,6 +248,16 @@ mod tests {
             let found = gathered(Provider::Azure, "c@a", &format!("fs.azure.abfs.endpoint=store:1 {more}"));
             assert!(found.contains(url), "{found}");
         }
+    }
+
+    #[test]
+    fn the_encryption_of_a_bucket_wins_under_its_older_names_too() {
+        let given = "fs.s3a.encryption.algorithm=AES256 fs.s3a.encryption.key=all
+            fs.s3a.bucket.b.server-side-encryption-algorithm=SSE-KMS fs.s3a.bucket.b.server-side-encryption.key=own";
+        assert_eq!(
+            gathered(Provider::S3, "b", given),
+            "aws_bucket=b aws_server_side_encryption=aws:kms aws_sse_kms_key_id=own "
+        );
     }
 
     #[test]
