@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hferry::storage::{Access, Location};
 
-use crate::support::{Scratch, Store, azure, cluster, fixtures, hferry, s3, standalone, unique};
+use crate::support::{Scratch, Store, azure, cluster, fixtures, hferry, hfiles, s3, standalone, unique};
 
 /// Four regions of 8 MB, each of which is uploaded in parts.
 fn blobs() -> &'static str {
@@ -57,6 +57,43 @@ fn a_killed_export_to_s3_is_resumed_and_leaves_no_parts() {
 #[ignore = "slow"]
 fn slow_a_killed_export_to_azure_is_resumed() {
     kill_and_resume(azure());
+}
+
+fn write_and_load_hfiles(store: &Store) {
+    let (hbase, scratch, (uri, remote)) = (standalone(), Scratch::new(), store.folder());
+    let (export, copy, expected) = (hbase.export(&scratch, blobs()), scratch.path("copy"), hbase.digest(blobs()));
+    let write = || store.admit(hferry(format!("import any {export} --hfiles {uri} --verify")));
+    let load = |table: &str| store.admit(hbase.hferry(format!("load {uri} {table}")));
+    write().ok();
+    write().fails(1).mentions(&["already exists"]);
+
+    // Three regions cut across the four files.
+    let [ours, stock, unloaded] = ["f #3", "f #4", "f"].map(|schema| hbase.table(schema));
+    load(&ours).ok();
+    assert_eq!(hbase.digest(&ours), expected);
+
+    // The load has left the files, and Java takes them too.
+    store.rclone(format!("copy {remote} {copy}"));
+    let files = hfiles(&copy);
+    assert_eq!(files.len(), 4);
+    hbase.stock(format!("completebulkload {copy} {stock}"));
+    assert_eq!(hbase.digest(&stock), expected);
+
+    let lost = files[0].rsplit('/').next().unwrap();
+    store.rclone(format!("deletefile {remote}/f/{lost}"));
+    load(&unloaded).fails(3).mentions(&[lost]);
+    assert_eq!(hbase.dump(&unloaded), "");
+}
+
+#[test]
+fn hfiles_are_written_to_s3_and_loaded_from_there() {
+    write_and_load_hfiles(s3());
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_hfiles_are_written_to_azure_and_loaded_from_there() {
+    write_and_load_hfiles(azure());
 }
 
 #[test]

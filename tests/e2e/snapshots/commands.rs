@@ -61,6 +61,34 @@ fn labels_are_kept_only_for_a_snapshot_of_the_same_cluster() {
     assert!(!hbase.exists(&other));
 }
 
+fn read_in_place(store: &Store) {
+    let (hbase, scratch, (uri, remote)) = (standalone(), Scratch::new(), store.folder());
+    let schema = "f,VERSIONS=3+mob,IS_MOB=true,MOB_THRESHOLD=5 @COMPACTION_ENABLED=false #2";
+    let table = hbase.table_with(schema, "history 60 1 \n fill blobs 80 1 \n split 2");
+    let (name, out, expected) = (snapshot(hbase, &table, ""), scratch.path("out"), hbase.digest(&table));
+    store.rclone(format!("copy {} {remote}", exported(&scratch, &name)));
+    let listing = || store.rclone(format!("lsf -R --files-only {remote}")).lines().count();
+    let before = listing();
+    store.admit(hferry(format!("export --snapshot {name} {out} --root-dir {uri}"))).ok();
+    assert_eq!((hbase.judge(format!("digestfiles {out}")), listing()), (expected, before));
+
+    let verify = || store.admit(hbase.hferry(format!("verify {table} {uri}/.hbase-snapshot/{name}")));
+    verify().ok();
+    store.rclone(format!("delete {remote}/archive"));
+    verify().fails(3).mentions(&[&name, "is missing"]);
+}
+
+#[test]
+fn a_snapshot_in_s3_is_read_in_place() {
+    read_in_place(s3());
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_snapshot_in_azure_is_read_in_place() {
+    read_in_place(azure());
+}
+
 #[test]
 fn files_are_followed_into_the_archive() {
     let (hbase, scratch) = (standalone(), Scratch::new());
