@@ -1,6 +1,6 @@
 //! Jobs that take a snapshot of their own.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use super::*;
 
@@ -10,7 +10,7 @@ const SLOWLY: &str = "--jobs 1 --rate 300KiB";
 fn interrupted(table: &str, line: &str, wait: impl FnOnce()) -> String {
     let running = standalone().hferry(format!("{line} {SLOWLY}")).spawn();
     wait();
-    kill_process(Pid::from_child(&running.child), Signal::INT).unwrap();
+    running.signal(Signal::INT);
     let outcome = running.wait().status(130);
     let name = standalone().on(table, "snapshots").trim().to_owned();
     outcome.mentions(&[&format!("snapshot {name} is kept for --resume")]);
@@ -49,14 +49,9 @@ fn a_copy_that_starts_anew_deletes_the_abandoned_snapshot() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let (table, target) = (hbase.table_with("f #4", "fill records 2000 1"), hbase.table("f"));
     let line = format!("copy {table} {target} --consistent --checkpoint-dir {}", scratch.path("checkpoints"));
-    interrupted(&table, &line, || assert!((0..6000).any(|_| !hbase.on(&target, "dump stop=01").is_empty() || nap())));
+    interrupted(&table, &line, || wait_until(|| !hbase.on(&target, "dump stop=01").is_empty()));
     hbase.hferry(line).ok();
     assert_eq!(hbase.digest(&target) + &hbase.on(&table, "snapshots"), hbase.digest(&table));
-}
-
-fn nap() -> bool {
-    std::thread::sleep(std::time::Duration::from_millis(10));
-    false
 }
 
 #[test]

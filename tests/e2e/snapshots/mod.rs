@@ -38,9 +38,5 @@ fn exported(scratch: &Scratch, name: &str) -> String {
 
 /// Waits until a running export has begun to write.
 fn await_part(export: &str) {
-    let began = std::time::Instant::now();
-    while parts(export).is_empty() {
-        assert!(began.elapsed().as_secs() < 60, "{export} has no part");
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    wait_until(|| !parts(export).is_empty());
 }
