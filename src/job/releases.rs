@@ -1,11 +1,11 @@
-//! Settings that an older HBase does not know.
+//! Settings that some releases of HBase do not know.
 
 use crate::cluster::Release;
 use crate::model::TableSchema;
 use crate::runtime::Notes;
 
 /// A name, or `NAME=VALUE` if only the value is new, and the release that brought it.
-const INTRODUCED: [(&str, Release); 16] = [
+const INTRODUCED: [(&str, Release); 18] = [
     ("NEW_VERSION_BEHAVIOR", Release(2, 0)),
     ("IS_MOB", Release(2, 0)),
     ("MOB_THRESHOLD", Release(2, 0)),
@@ -14,6 +14,8 @@ const INTRODUCED: [(&str, Release); 16] = [
     ("STORAGE_POLICY", Release(1, 5)),
     ("SPLIT_ENABLED", Release(1, 5)),
     ("MERGE_ENABLED", Release(1, 5)),
+    ("NORMALIZER_TARGET_REGION_COUNT", Release(1, 5)),
+    ("NORMALIZER_TARGET_REGION_SIZE", Release(1, 5)),
     ("BLOOMFILTER=ROWPREFIX_FIXED_LENGTH", Release(2, 2)),
     ("COMPRESSION=LZMA", Release(2, 5)),
     ("COMPRESSION=BROTLI", Release(2, 5)),
@@ -32,12 +34,36 @@ pub fn remove_unknown(schema: &mut TableSchema, release: Release, notes: &Notes)
         for (setting, _) in INTRODUCED.iter().filter(|(_, since)| release < *since) {
             let (name, value) = setting.split_once('=').unzip();
             let name = name.unwrap_or(setting);
-            let is_off = settings.is(name, "false") || settings.is(name, "NONE");
+            let defaults: &[_] = if name.ends_with("_ENABLED") { &["true"] } else { &["false", "NONE"] };
+            let is_default = defaults.iter().any(|default| settings.is(name, default));
             if value.is_none_or(|value| settings.is(name, value)) {
-                for removed in settings.remove_matching(|found| found == name.as_bytes()).iter().filter(|_| !is_off) {
+                for removed in settings.remove_matching(|found| found == name.as_bytes()).iter().filter(|_| !is_default)
+                {
                     notes.add(format!("the new table does not have {removed}: HBase {major}.{minor} does not know it"));
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the setting is left, and the number of notes.
+    fn outcome(name: &str, value: &str, release: Release) -> (bool, usize) {
+        let (mut schema, notes) = (TableSchema::default(), Notes::default());
+        schema.settings.set(name, value);
+        remove_unknown(&mut schema, release, &notes);
+        (schema.settings.is(name, value), notes.get().len())
+    }
+
+    #[test]
+    fn a_lost_setting_is_reported_unless_it_has_its_default() {
+        assert_eq!(outcome("SPLIT_ENABLED", "false", Release(1, 4)), (false, 1));
+        assert_eq!(outcome("SPLIT_ENABLED", "true", Release(1, 4)), (false, 0));
+        assert_eq!(outcome("SPLIT_ENABLED", "false", Release(2, 2)), (true, 0));
+        assert_eq!(outcome("IS_MOB", "false", Release(1, 4)), (false, 0));
+        assert_eq!(outcome("NORMALIZER_TARGET_REGION_COUNT", "9", Release(1, 4)), (false, 1));
     }
 }
