@@ -26,12 +26,16 @@ const INTRODUCED: [(&str, Release); 18] = [
     ("ERASURE_CODING_POLICY", Release(2, 6)),
 ];
 
+/// The same with the release that took it away.
+const WITHDRAWN: [(&str, Release); 1] = [("DATA_BLOCK_ENCODING=PREFIX_TREE", Release(2, 0))];
+
 /// An old server would store such a setting and ignore it, and the checks against loss would trust it.
 pub fn remove_unknown(schema: &mut TableSchema, release: Release, notes: &Notes) {
     let Release(major, minor) = release;
     let families = schema.families.values_mut().map(|family| &mut family.settings);
     for settings in families.chain([&mut schema.settings]) {
-        for (setting, _) in INTRODUCED.iter().filter(|(_, since)| release < *since) {
+        let withdrawn = WITHDRAWN.iter().filter(|(_, since)| release >= *since);
+        for (setting, _) in INTRODUCED.iter().filter(|(_, since)| release < *since).chain(withdrawn) {
             let (name, value) = setting.split_once('=').unzip();
             let name = name.unwrap_or(setting);
             let defaults: &[_] = if name.ends_with("_ENABLED") { &["true"] } else { &["false", "NONE"] };
@@ -65,5 +69,12 @@ mod tests {
         assert_eq!(outcome("SPLIT_ENABLED", "false", Release(2, 2)), (true, 0));
         assert_eq!(outcome("IS_MOB", "false", Release(1, 4)), (false, 0));
         assert_eq!(outcome("NORMALIZER_TARGET_REGION_COUNT", "9", Release(1, 4)), (false, 1));
+    }
+
+    #[test]
+    fn only_hbase_1_has_the_prefix_tree() {
+        assert_eq!(outcome("DATA_BLOCK_ENCODING", "PREFIX_TREE", Release(1, 4)), (true, 0));
+        assert_eq!(outcome("DATA_BLOCK_ENCODING", "PREFIX_TREE", Release(2, 0)), (false, 1));
+        assert_eq!(outcome("DATA_BLOCK_ENCODING", "FAST_DIFF", Release(2, 6)), (true, 0));
     }
 }
