@@ -52,15 +52,21 @@ pub enum Labelling {
 }
 
 impl Labelling {
-    /// `same_cluster` says that the cells came from this one.
+    /// `same_cluster` says that the cells came from this one, or are taken to be meant for it.
     pub fn at(cluster: &Arc<dyn Cluster>, source: &Description, same_cluster: bool) -> Result<Labelling> {
+        const UNENFORCED: Labelling =
+            Labelling::Refused("which this cluster does not enforce, so every reader would see it");
         let Some(from) = &source.clearance.labels else {
+            // Files of unknown origin may come from a cluster where their labels hid them.
+            if same_cluster && source.cluster_id.is_none() && !cluster.guards()?.labels {
+                return Ok(UNENFORCED);
+            }
             let reason = "whose numbers may stand for other labels on this cluster: only an export or copy of a live \
                           table by a user who can list the labels carries their names";
             return Ok(if same_cluster { Labelling::Kept } else { Labelling::Refused(reason) });
         };
         if !cluster.guards()?.labels {
-            return Ok(Labelling::Refused("which this cluster does not enforce, so every reader would see it"));
+            return Ok(UNENFORCED);
         }
         Ok(match cluster::labels(cluster)? {
             Some(to) => Labelling::Renumbered(Arc::new(Renumbering::new(from, &to))),

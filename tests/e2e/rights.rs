@@ -101,3 +101,14 @@ fn slow_labels_keep_their_meaning_or_the_job_is_refused() {
     let increment = format!("export {source} {} --base {folder}", scratch.path("later"));
     one.client_as("alice", increment).fails(1).mentions(&["would count as removed"]);
 }
+
+#[test]
+fn labelled_hfiles_of_unknown_origin_are_not_loaded_where_labels_hide_nothing() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let source = hbase.table_with("f", r"put r f q 1 secret 4=\x01 2=\x02");
+    let (target, files) = (hbase.table("f"), scratch.path("files"));
+    hbase.hferry(format!("import {target} {} --hfiles {files}", hbase.export(&scratch, &source))).ok();
+    fs::remove_file(format!("{files}/_hfiles.json")).unwrap();
+    hbase.hferry(format!("load {files} {target}")).fails(1).mentions(&["does not enforce", "--drop-tags"]);
+    assert_eq!(hbase.dump(&target), "");
+}
