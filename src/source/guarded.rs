@@ -58,9 +58,12 @@ fn check_rights(cluster: &dyn Cluster, table: &TableName, reading: &Reading, cle
             "this user lacks READ on {part}, so a scan could leave out cells without a word: have READ granted, name \
              another user with --user, select the readable families with --family, or add --allow-loss"
         ),
-        None => clearance
-            .unread
-            .push(format!("this HBase, or its gateway, does not tell whether the user has READ on {part}")),
+        None => {
+            clearance
+                .unread
+                .push(format!("this HBase, or its gateway, does not tell whether the user has READ on {part}"));
+            clearance.is_partial = true;
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::secured::{kerberos, tls};
+use crate::support::secured::{kerberos, other_realm, tls};
 use crate::support::{Scratch, Server, assert_same, standalone, unique};
 
 #[test]
@@ -111,4 +111,19 @@ fn labelled_hfiles_of_unknown_origin_are_not_loaded_where_labels_hide_nothing() 
     fs::remove_file(format!("{files}/_hfiles.json")).unwrap();
     hbase.hferry(format!("load {files} {target}")).fails(1).mentions(&["does not enforce", "--drop-tags"]);
     assert_eq!(hbase.dump(&target), "");
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_rights_that_a_gateway_cannot_confirm_do_not_let_cells_be_deleted() {
+    let (hbase, plain) = (other_realm(), standalone());
+    let source = hbase.table_with("a+b", "put r a q 1 v \n put r b q 1 v \n grant alice C \n grant alice R a");
+    let target = plain.table_with("a+b", "put r a q 1 v \n put r b q 1 v");
+    let gateway = hbase.gateway("2", 4, &["hbase.thrift.security.qop=privacy"]);
+    let sides = format!("-c thrift2://{gateway}?principal=hbase/_HOST --to-cluster {}", plain.address());
+    hbase
+        .client_as("alice", format!("copy {source} {target} {sides} --repair --delete-extra"))
+        .fails(1)
+        .mentions(&["only hidden"]);
+    assert_eq!(plain.dump(&target), hbase.dump(&source));
 }
