@@ -13,6 +13,8 @@ use super::keystore::Keystore;
 use super::{Refusal, Stream};
 use crate::config::Configuration;
 
+const CIPHER_SUITES: &str = "hbase.rpc.tls.ciphersuites";
+
 pub struct Tls(Arc<ClientConfig>);
 
 impl Tls {
@@ -35,8 +37,16 @@ impl Tls {
             Some(store) => store.certificates,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(versions)?;
+        let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+        if let Some(listed) = configuration.get(CIPHER_SUITES)? {
+            provider.cipher_suites.retain(|suite| {
+                let name = suite.suite().as_str().unwrap_or_default().replace("TLS13_", "TLS_");
+                listed.split(',').any(|listed| listed.trim() == name)
+            });
+        }
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider)).with_protocol_versions(versions);
+        let builder =
+            builder.map_err(|error| usage!("{error}: add one such as TLS_AES_256_GCM_SHA384 to {CIPHER_SUITES}"))?;
         let builder = builder.with_root_certificates(roots);
         let config = match Keystore::configured(configuration, "keystore")? {
             None => builder.with_no_client_auth(),
@@ -106,5 +116,23 @@ impl Write for Encrypted {
 impl Stream for Encrypted {
     fn socket(&self) -> &TcpStream {
         &self.0.sock
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn count_suites(list: &str) -> Result<usize> {
+        let mut configuration = Configuration::default();
+        configuration.set(Tls::ENABLED, "true");
+        configuration.set(CIPHER_SUITES, list);
+        Ok(Tls::configured(&configuration)?.unwrap().0.crypto_provider().cipher_suites.len())
+    }
+
+    #[test]
+    fn only_the_listed_cipher_suites_are_offered() {
+        assert_eq!(count_suites("TLS_AES_256_GCM_SHA384, TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384").unwrap(), 2);
+        assert!(count_suites("TLS_RSA_WITH_AES_128_CBC_SHA").unwrap_err().to_string().contains(CIPHER_SUITES));
     }
 }
