@@ -33,6 +33,8 @@ impl Identity {
 }
 
 impl Configuration {
+    pub const TLS_ENABLED: &str = "hbase.client.netty.tls.enabled";
+
     /// An unknown method is an error, because taking it for `simple` would be a downgrade.
     pub fn asks_for_kerberos(&self, key: &str) -> Result<bool> {
         match self.get(key)?.map(|method| method.to_ascii_lowercase()).as_deref() {

@@ -71,6 +71,14 @@ impl Site {
         let mut configuration = load(installed.as_deref())?;
         // They may describe another cluster. If it is this one, dropping them would also drop its security.
         if !Registry::from_configuration(&configuration).ok().flatten().is_some_and(|own| own.overlaps(&registry)) {
+            let is_secured = !matches!(configuration.asks_for_kerberos(HBASE_AUTHENTICATION), Ok(false))
+                || !matches!(configuration.is_true(Configuration::TLS_ENABLED), Ok(false));
+            if is_secured && !matches!(registry, Registry::Thrift(_)) {
+                tracing::warn!(
+                    "{registry} is reached without the Kerberos or TLS of the installed {HBASE_SITE}, which does not \
+                     have this address; if it is that cluster, name it by its configuration folder"
+                );
+            }
             // A folder names no gateways, so what it says of their security holds for any.
             let is_kept = |key: &str| matches!(registry, Registry::Thrift(_)) && key.starts_with("hbase.thrift.");
             configuration.retain(|key| is_kept(key) || !key.starts_with("hbase.") && !key.starts_with("zookeeper."));

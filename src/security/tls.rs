@@ -18,7 +18,7 @@ const CIPHER_SUITES: &str = "hbase.rpc.tls.ciphersuites";
 pub struct Tls(Arc<ClientConfig>);
 
 impl Tls {
-    pub const ENABLED: &str = "hbase.client.netty.tls.enabled";
+    pub const ENABLED: &str = Configuration::TLS_ENABLED;
 
     pub fn configured(configuration: &Configuration) -> Result<Option<Tls>> {
         if !configuration.is_true(Tls::ENABLED)? {

@@ -64,6 +64,17 @@ fn the_environment_names_the_cluster_in_a_fixed_order() {
 }
 
 #[test]
+fn security_that_an_address_leaves_behind_is_reported() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    for (key, value) in [("hbase.client.netty.tls.enabled", "true"), ("hbase.security.authentication", "kerberos")] {
+        let conf = scratch.path(&unique("conf"));
+        write_site(&conf, key, value);
+        let export = hbase.hferry(format!("export {} {}", fixtures::history(), scratch.path(&unique("out"))));
+        export.env("HBASE_CONF_DIR", &conf).ok().mentions(&["without the Kerberos or TLS"]);
+    }
+}
+
+#[test]
 fn the_rpc_registry_alone_is_enough_to_create_and_write() {
     let (hbase, source, target) = (standalone(), fixtures::history(), format!("{}:t", unique("ns")));
     hferry(format!("copy {source} {target} -c hbase+rpc://127.0.0.1:{}", hbase.port + 2)).ok();
