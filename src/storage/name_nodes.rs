@@ -39,6 +39,8 @@ impl NameNodes {
         let named = Address::with_default_port(authority, NAME_NODE_PORT)?;
         let (service, user) = (&named.host, site.user.clone());
         let is_secured = site.configuration.asks_for_kerberos(HADOOP_AUTHENTICATION)?;
+        // The client takes any other spelling of `simple` for Kerberos.
+        settings.insert(HADOOP_AUTHENTICATION.to_owned(), if is_secured { "kerberos" } else { "simple" }.to_owned());
         let identity = is_secured.then(|| site.identity()).transpose()?;
         let key = format!("dfs.ha.namenodes.{service}");
         let Some(ids) = settings.get(&key).filter(|_| named.port == NAME_NODE_PORT).cloned() else {

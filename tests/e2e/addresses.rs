@@ -112,3 +112,13 @@ fn an_address_that_leads_nowhere_is_named_within_15_seconds() {
     }
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn hadoops_login_method_is_read_in_either_case() {
+    let (hbase, scratch) = (cluster(), Scratch::new());
+    let (conf, source) = (scratch.path("conf"), hbase.table_with("f", "put r f q 1 v"));
+    write_site(&conf, "hadoop.security.authentication", "SIMPLE");
+    let folder = format!("hdfs://127.0.0.1:{}/{}", hbase.port + 10, unique("out"));
+    hbase.hferry(format!("export {source} {folder}")).env("HBASE_CONF_DIR", &conf).ok();
+    assert_eq!(hbase.dump_files(&folder), hbase.dump(&source));
+}
