@@ -19,6 +19,8 @@ const FIRST_ANSWER: Duration = Duration::from_secs(10);
 pub struct NameNodes {
     /// Such as `hdfs://host:8020` or `hdfs://service`.
     pub uri: String,
+    /// The same, with the address that `--resolve` gives for a host.
+    url: String,
     user: String,
     /// With Kerberos.
     pub identity: Option<Identity>,
@@ -45,7 +47,14 @@ impl NameNodes {
         let key = format!("dfs.ha.namenodes.{service}");
         let Some(ids) = settings.get(&key).filter(|_| named.port == NAME_NODE_PORT).cloned() else {
             let (uri, is_bare_host) = (format!("hdfs://{named}"), !authority.contains(':'));
-            return Ok(NameNodes { uri, user, identity, addresses: vec![named], settings, is_bare_host });
+            let redirect = site.hosts.redirect(&named);
+            if let Some(principal) = settings.get_mut("dfs.namenode.kerberos.principal").filter(|_| redirect.is_some())
+            {
+                *principal = principal.replace("/_HOST", &format!("/{}", service.to_lowercase()));
+            }
+            let address = redirect.unwrap_or_else(|| named.clone());
+            let url = format!("hdfs://{address}");
+            return Ok(NameNodes { uri, url, user, identity, addresses: vec![address], settings, is_bare_host });
         };
         // The client does not trim names, nor add a default port.
         let ids: Vec<_> = ids.split(',').map(str::trim).filter(|id| !id.is_empty()).collect();
@@ -55,10 +64,12 @@ impl NameNodes {
             let text = settings.get_mut(&key).ok_or_else(|| usage!("the configuration lacks {key:?}"))?;
             let address =
                 Address::with_default_port(text, NAME_NODE_PORT).with_context(|| format!("cannot use {key:?}"))?;
+            let address = site.hosts.redirect(&address).unwrap_or(address);
             *text = address.to_string();
             addresses.push(address);
         }
-        Ok(NameNodes { uri: format!("hdfs://{service}"), user, identity, addresses, settings, is_bare_host: false })
+        let uri = format!("hdfs://{service}");
+        Ok(NameNodes { url: uri.clone(), uri, user, identity, addresses, settings, is_bare_host: false })
     }
 
     /// Whether both have a name node in common, under whatever names.
@@ -117,7 +128,7 @@ impl NameNodes {
     fn client(&self, builder: ClientBuilder, overrides: &[(&str, String)]) -> hdfs_native::Result<Client> {
         let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value));
         builder
-            .with_url(&self.uri)
+            .with_url(&self.url)
             // Without a folder, it would add the environment's files, which may describe another cluster.
             .with_config_dir("/dev/null")
             .with_config(settings.chain(overrides.iter().map(|(key, value)| (*key, value))))

@@ -122,3 +122,11 @@ fn hadoops_login_method_is_read_in_either_case() {
     hbase.hferry(format!("export {source} {folder}")).env("HBASE_CONF_DIR", &conf).ok();
     assert_eq!(hbase.dump_files(&folder), hbase.dump(&source));
 }
+
+#[test]
+fn resolve_redirects_a_name_node() {
+    let (hbase, name) = (cluster(), unique("out"));
+    let (source, name_node) = (hbase.table_with("f", "put r f q 1 v"), format!("127.0.0.1:{}", hbase.port + 10));
+    hbase.hferry(format!("export {source} hdfs://nn.invalid:1/{name} --resolve nn.invalid:1={name_node}")).ok();
+    assert_eq!(hbase.dump_files(&format!("hdfs://{name_node}/{name}")), hbase.dump(&source));
+}
