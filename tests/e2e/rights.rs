@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::secured::{kerberos, other_realm, tls};
+use crate::support::secured::{kerberos, old_with_rights, other_realm, tls};
 use crate::support::{Scratch, Server, assert_same, standalone, unique};
 
 #[test]
@@ -126,4 +126,15 @@ fn slow_rights_that_a_gateway_cannot_confirm_do_not_let_cells_be_deleted() {
         .fails(1)
         .mentions(&["only hidden"]);
     assert_eq!(plain.dump(&target), hbase.dump(&source));
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_hbase_1_is_asked_for_the_right_to_read() {
+    let (hbase, scratch) = (old_with_rights(), Scratch::new());
+    let source = hbase.table_with("f", "put r f q 1 v");
+    hbase.hferry(format!("export {source} {} --user dave", scratch.path("none"))).fails(1).mentions(&["lacks READ"]);
+    let folder = hbase.export(&scratch, format!("{source} --user admin"));
+    assert_same(&hbase.dump_files(&folder), &hbase.dump(&source));
+    assert!(!fs::read_to_string(format!("{folder}/_manifest.json")).unwrap().contains("does not tell"));
 }

@@ -44,6 +44,14 @@ pub fn release(version: &str) -> &'static Server {
     server.get_or_init(|| Server::shared(version, "start", &[("RIG_VERSION", version), ("RIG_HEAP", "512m")], &[]))
 }
 
+/// HBase 1 with rights. A scan without the right to it comes back empty.
+pub fn old_with_rights() -> &'static Server {
+    const ENVIRONMENT: &[(&str, &str)] = &[("RIG_VERSION", RELEASES[0]), ("RIG_SECURITY", "acl"), ("RIG_HEAP", "512m")];
+    const SETTINGS: &[&str] = &["hbase.superuser=admin", "hbase.security.access.early_out=false"];
+    static SERVER: LazyLock<Server> = LazyLock::new(|| Server::shared("old-rights", "start", ENVIRONMENT, SETTINGS));
+    &SERVER
+}
+
 impl Server {
     /// The path of a file in the server's folder, such as `conf` or `alice.keytab`.
     pub fn file(&self, name: &str) -> String {
