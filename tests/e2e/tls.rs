@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::secured::{other_realm, tls};
+use crate::support::secured::{hidden, other_realm, tls};
 use crate::support::{Scratch, standalone, unique};
 
 const KEYSTORE: &str = "hbase.rpc.tls.keystore";
@@ -77,4 +77,16 @@ fn resolve_redirects_zookeeper_and_the_names_that_servers_advertise() {
     assert_eq!(hbase.dump_files(&scratch.path("out")), hbase.dump(&source));
     // The server listens on 127.0.0.1 alone.
     hbase.hferry(format!("{} {zookeeper},localhost=127.0.0.3", export("none"))).fails(1).mentions(&["refused"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_resolve_reaches_servers_whose_name_does_not_resolve() {
+    let (plain, (hbase, name)) = (standalone(), hidden());
+    let (source, back) = (plain.table_with("f #2", "fill records 100 1"), unique("t"));
+    let there = format!("copy {source} {source} --to-cluster {}", hbase.address());
+    plain.hferry(&there).limit(20).fails(1).mentions(&[&name, "--resolve"]);
+    plain.hferry(format!("{there} --to-resolve {name}=127.0.0.1")).ok();
+    hbase.hferry(format!("copy {source} {back} --to-cluster {} --resolve {name}=127.0.0.1", plain.address())).ok();
+    assert_eq!(plain.digest(&back), plain.digest(&source));
 }

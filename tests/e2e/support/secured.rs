@@ -52,6 +52,20 @@ pub fn old_with_rights() -> &'static Server {
     &SERVER
 }
 
+/// A server that advertises a name which only its own JVM resolves, and that name.
+pub fn hidden() -> (Server, String) {
+    // No DNS query can hold so long a label, so a lookup fails without leaving the machine.
+    let name = format!("{}.invalid", "x".repeat(64));
+    let hosts = format!("{}/hidden.hosts", std::env::var("HFERRY_SERVERS").unwrap());
+    let own = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    fs::write(&hosts, format!("127.0.0.1 localhost\n127.0.0.1 {name}\n127.0.0.1 {own}\n")).unwrap();
+    let settings =
+        ["master", "regionserver", "unsafe.regionserver"].map(|role| format!("hbase.{role}.hostname={name}"));
+    let jvm = format!("-Djdk.net.hosts.file={hosts}");
+    let environment = [("RIG_JVM", jvm.as_str()), ("RIG_HEAP", "512m")];
+    (Server::shared("hidden", "start", &environment, &settings.each_ref().map(String::as_str)), name)
+}
+
 impl Server {
     /// The path of a file in the server's folder, such as `conf` or `alice.keytab`.
     pub fn file(&self, name: &str) -> String {
