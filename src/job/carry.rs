@@ -120,6 +120,22 @@ pub fn check_hiding(to: &ToTable, work: &Work, units: &[Unit], families: &[Key])
     work.session.resources.each(units, check).map(drop)
 }
 
+/// Cells that lose their labels on the way are open to every reader of the copy.
+pub fn check_labels(input: &Input, drop_tags: bool, session: &Session) -> Result<()> {
+    if let Input::Table(table) = input
+        && !drop_tags
+        && hides_tags(input, session)?
+        && session.cluster(&table.site)?.guards()?.labels
+    {
+        bail!(
+            "the cluster of {} has visibility labels, which a gateway strips, so every reader of the copy would see \
+             labelled cells: use native RPC, or accept that with --drop-tags",
+            table.name
+        );
+    }
+    Ok(())
+}
+
 /// If so, a comparison leaves out the other side's tags too.
 pub fn hides_tags(input: &Input, session: &Session) -> Result<bool> {
     let Input::Table(table) = input else { return Ok(false) };

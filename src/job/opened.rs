@@ -49,6 +49,7 @@ impl<'a> Opened<'a> {
         let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
         let mut reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
         reading.needs_families = !matches!(transfer.output, Output::Export { .. }) || !job.reshape.renames.is_empty();
+        super::carry::check_labels(&transfer.input, job.reshape.drop_tags, session)?;
         let (snapshot, source) = match (&transfer.input, &job.consistent) {
             // A dry run takes none, and plans from the table.
             (Input::Table(table), Some(root)) if !job.running.dry_run || earlier.is_some() && needs_checkpoints => {

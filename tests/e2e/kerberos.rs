@@ -150,7 +150,7 @@ fn slow_gateways_take_kerberos_by_sasl_and_over_http() {
     .map(|(kind, slot, settings)| hbase.gateway(kind, slot, settings));
     let conf = hbase.conf_with(&scratch, &["hbase.thrift.security.qop=privacy"]);
     let export = |user, address: &str| {
-        hbase.client_as(user, format!("export {source} {} -c {address}", scratch.path(&unique("out"))))
+        hbase.client_as(user, format!("export {source} {} -c {address} --drop-tags", scratch.path(&unique("out"))))
     };
     for address in [
         format!("thrift2://{private}?principal=hbase/_HOST"),
@@ -158,7 +158,9 @@ fn slow_gateways_take_kerberos_by_sasl_and_over_http() {
         format!("thrift2+http://{http}?principal=HTTP/_HOST"),
     ] {
         let target = hbase.table_with("f", "grant alice RWC");
-        hbase.client_as("alice", format!("copy {source} {target} -c {address}")).ok();
+        let copy = || hbase.client_as("alice", format!("copy {source} {target} -c {address}"));
+        copy().fails(1).mentions(&["visibility labels", "--drop-tags"]);
+        copy().arg("--drop-tags").ok();
         assert_eq!(hbase.digest(&target), hbase.digest(&source), "{address}");
         export("bob", &address).limit(30).fails(1).mentions(&["bob"]);
     }
