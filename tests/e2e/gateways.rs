@@ -149,6 +149,23 @@ fn slow_every_way_of_speaking_is_found_or_taken_from_the_address() {
 
 #[test]
 #[ignore = "slow"]
+fn slow_a_user_who_may_read_only_one_family_is_refused_the_table() {
+    let (hbase, scratch) = (secured::kerberos(), Scratch::new());
+    let source = hbase.table_with("a+b", "put r a q 1 open \n put r b q 1 closed \n grant alice R a");
+    for (kind, slot) in [("1", 7), ("2", 8)] {
+        let gateway = hbase.gateway(kind, slot, &["hbase.thrift.security.qop=authentication"]);
+        let dir = scratch.path(&unique("out"));
+        let export = format!("export {source} {dir} -c thrift{kind}://{gateway}?principal=hbase/_HOST");
+        for families in ["", " --family a --family b"] {
+            hbase.client_as("alice", format!("{export}{families}")).fails(1).mentions(&["lacks READ", "alice"]);
+        }
+        hbase.client_as("alice", format!("{export} --family a")).ok();
+        assert_eq!(hbase.dump_files(&dir), "r\ta:q\t1\tPut\topen\n");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
 fn slow_https_needs_a_trusted_certificate() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let (store, certificate) = (scratch.path("store.p12"), scratch.path("certificate.pem"));

@@ -28,11 +28,11 @@ use super::region_names::RegionNames;
 use super::retry::{Setback, SetbackKind};
 use super::rpc::Exception;
 use super::{
-    Carries, Cluster, Guards, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, SchemaEntry, TableState,
-    View, WriteOptions,
+    Carries, Cluster, Denied, Guards, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, SchemaEntry,
+    TableState, View, WriteOptions,
 };
 use crate::config::Gateways;
-use crate::model::{Batch, Cell, Key, KeyRange, Properties, TableName, TableSchema, TimeRange};
+use crate::model::{Batch, Cell, Key, KeyRange, Properties, TableName, TableSchema, TimeRange, has_cells};
 
 /// The scan attribute that asks for what is stored.
 pub const RAW: [&[u8]; 2] = [b"_raw_", &[0xFF]];
@@ -165,6 +165,26 @@ impl Cluster for Client {
     fn guards(&self) -> Result<Guards> {
         let has = |name| anyhow::Ok(self.table_state(&TableName::new("hbase", name)?)? == TableState::Enabled);
         Ok(Guards { rights: has("acl")?, labels: has("labels")? })
+    }
+
+    /// A gateway cannot be asked, but HBase refuses a scan of one family to a user with no right in it, and checks that
+    /// before it looks for the family. So one that does not exist stands for the whole table. A scan that is let
+    /// through proves nothing: a right to one column is enough, and without `early_out` none is needed.
+    fn may_read(&self, table: &TableName, families: &[Key]) -> Result<Option<bool>> {
+        let (row, absent) = (Key(vec![0]), families.is_empty().then(|| Key::from("hferry-checks-rights")));
+        for family in families.iter().cloned().chain(absent) {
+            let scan = Scan { families: vec![family], ..newest(KeyRange::through(&row, &row)) };
+            match has_cells(super::scan(Arc::new(self.clone()), table.clone(), scan)) {
+                Err(error) if error.is::<Denied>() => {
+                    // Only the refusal tells as which user the gateway acts.
+                    tracing::warn!("{error:#}");
+                    return Ok(Some(false));
+                }
+                Err(error) if !Exception::is(&error, "NoSuchColumnFamily") => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     fn table_state(&self, table: &TableName) -> Result<TableState> {
