@@ -33,7 +33,7 @@ fn assert_scan_survives(mishap: fn() -> Mishap, calls: &[usize], setting: &str) 
 
 #[test]
 fn a_scan_survives_closed_connections_cut_replies_and_expired_scanners() {
-    for mishap in [|| Mishap::Close, || Mishap::Cut, || Mishap::Expired] {
+    for mishap in [|| Mishap::Close, || Mishap::Cut, || Mishap::Expired, || Mishap::Internal] {
         assert_scan_survives(mishap, &[1, 3, 7], "");
     }
 }

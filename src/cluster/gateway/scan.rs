@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail};
 use thrift::protocol::TType;
 
 use super::Client;
-use super::connection::Connection;
+use super::connection::{Connection, INTERNAL};
+use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::rpc::Exception;
 use crate::cluster::{Page, RegionScan, Scan};
 use crate::model::{BATCH_BYTES, BatchBuilder, Key, KeyRange, MAX_ROW_BYTES, TableName};
 use crate::runtime::spawn;
@@ -16,6 +18,8 @@ pub const CELLS_PER_RESULT: usize = 16;
 /// The number of results in a reply starts low, and then follows their size.
 const FIRST_RESULTS: usize = 8;
 const MAX_RESULTS: usize = 1000;
+/// It also follows their pace, since Thrift2 lets a scanner expire after a minute even while a call is reading it.
+const REPLY_WAIT: Duration = Duration::from_secs(10);
 /// Reading from a scanner does not keep Thrift1's own connection to the cluster open, but opening one does.
 const MAX_AGE: Duration = Duration::from_secs(240);
 
@@ -45,6 +49,7 @@ pub struct GatewayScan {
     asked: usize,
     unread: usize,
     reply_bytes: usize,
+    reply_wait: Duration,
     /// Of the last result. The row is empty before the first.
     row: Key,
     row_may_go_on: bool,
@@ -72,6 +77,7 @@ impl GatewayScan {
             asked: 0,
             unread: 0,
             reply_bytes: 0,
+            reply_wait: Duration::ZERO,
             row: Key::default(),
             row_may_go_on: false,
         })
@@ -88,10 +94,10 @@ impl GatewayScan {
     /// A reply that turns out large is handed on in several pages while it arrives.
     fn read_page(&mut self, connection: &mut Connection) -> Result<Page> {
         if self.unread == 0 {
-            let fitting = self.asked * BATCH_BYTES / self.reply_bytes.max(1);
-            self.asked =
-                if self.asked == 0 { FIRST_RESULTS } else { fitting.clamp(1, MAX_RESULTS.min(self.asked * 8)) };
-            (self.unread, self.reply_bytes) = (fetch(connection, &self.scanner, self.asked)?, 0);
+            self.asked = results_to_ask(self.asked, self.reply_bytes, self.reply_wait);
+            let started = Instant::now();
+            self.unread = fetch(connection, &self.scanner, self.asked)?;
+            (self.reply_bytes, self.reply_wait) = (0, started.elapsed());
         }
         let is_exhausted = self.unread == 0;
         let (mut cells, mut row) = (BatchBuilder::default(), Key::default());
@@ -133,10 +139,27 @@ fn as_bound(key: &Key) -> Key {
     if key.len() > MAX_ROW_BYTES { KeyRange::with_prefix(&key[..MAX_ROW_BYTES]).end } else { key.clone() }
 }
 
+/// Given how many were last asked for, and that reply's bytes and wait.
+fn results_to_ask(asked: usize, bytes: usize, wait: Duration) -> usize {
+    if asked == 0 {
+        return FIRST_RESULTS;
+    }
+    let fitting = asked * BATCH_BYTES / bytes.max(1);
+    let timely = asked * REPLY_WAIT.as_millis() as usize / wait.as_millis().max(1) as usize;
+    fitting.min(timely).clamp(1, MAX_RESULTS.min(asked * 8))
+}
+
 /// Returns how many results follow.
 fn fetch(connection: &mut Connection, scanner: &Scanner, results: usize) -> Result<usize> {
-    connection.begin(scanner.fetch, |call| call.i32(1, scanner.id).and(call.i32(2, results as i32)), TType::List)?;
-    connection.read(|replies| replies.list_size(TType::Struct))
+    match connection.begin(scanner.fetch, |call| call.i32(1, scanner.id).and(call.i32(2, results as i32)), TType::List)
+    {
+        Ok(()) => connection.read(|replies| replies.list_size(TType::Struct)),
+        // ClientScanner fails like this when it expires, and is closed, during the call.
+        Err(error) if Exception::is(&error, INTERNAL) => {
+            Err(Setback::error(SetbackKind::Unexplained, error.to_string()))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 impl RegionScan for GatewayScan {
@@ -166,5 +189,19 @@ impl Drop for GatewayScan {
             let (method, id) = (*method, *id);
             drop(spawn(move || close(&client, connection, method, id)));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fewer_results_are_asked_for_after_a_large_or_slow_reply() {
+        assert_eq!(results_to_ask(0, 0, Duration::ZERO), FIRST_RESULTS);
+        assert_eq!(results_to_ask(500, 1000, Duration::ZERO), MAX_RESULTS);
+        assert_eq!(results_to_ask(500, 5 * BATCH_BYTES, Duration::ZERO), 100);
+        assert_eq!(results_to_ask(500, 1000, 5 * REPLY_WAIT), 100);
+        assert_eq!(results_to_ask(1, 1000, 5 * REPLY_WAIT), 1);
     }
 }

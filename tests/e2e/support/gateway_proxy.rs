@@ -12,6 +12,9 @@ use super::Hferry;
 use super::gateway::{Gateway, through};
 
 const CALL: &[u8] = &[0x80, 1, 0, 1];
+const EXCEPTION: &[u8] = &[0x80, 1, 0, 3];
+/// A struct whose second field is the number 6.
+const INTERNAL_ERROR: &[u8] = &[8, 0, 2, 0, 0, 0, 6, 0];
 /// The version, the name's length and the sequence number.
 const MESSAGE_HEAD: usize = 12;
 const FIELD_HEAD: usize = 3;
@@ -32,6 +35,8 @@ pub enum Mishap {
     Empty,
     /// The call names a scanner that the gateway does not have, as when it has expired.
     Expired,
+    /// The reply is an unchecked exception, as when the scanner expires during the call.
+    Internal,
     /// The reply waits until this has run.
     After(Box<dyn FnOnce() + Send>),
 }
@@ -150,6 +155,10 @@ fn spoil_reply(bytes: &mut Vec<u8>, awaited: &mut Awaited) -> bool {
         Some(Mishap::AbsurdCount) => bytes[count] = 0x7F,
         Some(Mishap::AbsurdLength) => bytes[count + 4 + FIELD_HEAD] = 0x7F,
         Some(Mishap::Empty) => (*bytes, awaited.is_swallowed) = ([&bytes[..count], &[0; 5]].concat(), true),
+        Some(Mishap::Internal) => {
+            let head = &bytes[CALL.len()..MESSAGE_HEAD + awaited.method.len()];
+            (*bytes, awaited.is_swallowed) = ([EXCEPTION, head, INTERNAL_ERROR].concat(), true);
+        }
         Some(Mishap::After(action)) => action(),
     }
     true
