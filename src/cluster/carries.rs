@@ -22,6 +22,8 @@ pub struct Carries {
     pub split_points: bool,
     pub loads: bool,
     pub flushes: bool,
+    /// Whether a write can ask for FSYNC_WAL.
+    pub fsyncs: bool,
     pub has_cluster_id: bool,
     /// Whether a new table can be given a setting.
     pub creates: fn(&SchemaEntry) -> bool,
@@ -37,6 +39,7 @@ impl Carries {
         split_points: true,
         loads: true,
         flushes: true,
+        fsyncs: true,
         has_cluster_id: true,
         creates: |_| true,
         unseen: &[],

@@ -70,6 +70,15 @@ fn thrift1_refuses_markers_and_settings_that_it_cannot_carry() {
 }
 
 #[test]
+fn thrift1_refuses_a_durability_that_it_cannot_give() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let (source, target) = (hbase.table_with("f", "put a f q 1 v"), hbase.table("f"));
+    let import = format!("Import -Dimport.wal.durability=FSYNC_WAL {target} {}", hbase.export(&scratch, &source));
+    thrift1().hferry(&import).fails(1).mentions(&["FSYNC_WAL", "Thrift2"]);
+    assert_eq!(hbase.dump(&target), "");
+}
+
+#[test]
 fn thrift1_asks_for_versions_only_where_several_are_kept() {
     let source = standalone().table_with("one+many,VERSIONS=2", "put a one q 1 v\nput a many q 1 v\nput b one q 1 v");
     let (scratch, proxy) = (Scratch::new(), GatewayProxy::new(thrift1()));

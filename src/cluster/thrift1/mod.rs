@@ -31,6 +31,7 @@ impl Service for Thrift1 {
         Carries {
             name: "a Thrift1 gateway",
             markers: false,
+            fsyncs: false,
             split_points: false,
             creates: schema::can_create,
             unseen: &[Unseen::Tags, Unseen::DeletedCells, Unseen::MinVersions, Unseen::Settings],
