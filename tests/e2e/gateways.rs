@@ -87,6 +87,18 @@ fn thrift1_asks_for_versions_only_where_several_are_kept() {
 }
 
 #[test]
+fn thrift1_asks_column_by_column_only_in_rows_with_older_versions() {
+    let (hbase, scratch, proxy) = (standalone(), Scratch::new(), GatewayProxy::new(thrift1()));
+    let single = "put a f x 1 v\nput a f y 1 v\nput a f z 2 v";
+    let source = hbase.table_with("f,VERSIONS=3", format!("{single}\nput b f x 2 v\nput b f x 1 v\nput b f y 1 v"));
+    let dir = scratch.path("out");
+    proxy.hferry(format!("export {source} {dir}")).ok();
+    assert_same(&hbase.dump_files(&dir), &hbase.dump(&source));
+    // One for each row, and one for each column of b.
+    assert_eq!(proxy.calls("getVer"), 4);
+}
+
+#[test]
 fn tags_are_not_written_and_their_absence_is_recorded() {
     let (hbase, scratch) = (standalone(), Scratch::new());
     let source = hbase.table_with("f", "put a f q 1 v 70=tag");

@@ -1,7 +1,7 @@
 //! A Thrift1 scan gives the newest version of each column. The others take a call for each column.
 
 use anyhow::{Context, Result, bail};
-use hbase_thrift::hbase::{TCell, TRowResult, TScan};
+use hbase_thrift::hbase::{TCell, TColumn, TRowResult, TScan};
 use thrift::protocol::{TInputProtocol, TType};
 
 use super::name;
@@ -16,6 +16,8 @@ struct Rows {
     unversioned: Vec<Key>,
     versions: u32,
     time: TimeRange,
+    /// Whether the next result may be more of the last one's row.
+    row_may_go_on: bool,
 }
 
 pub fn open(
@@ -55,14 +57,33 @@ pub fn open(
     let versions = if scan.view == View::Visible { scan.versions } else { 1 };
     let unversioned = schema.families.iter().filter(|(_, family)| family.retention().versions == 1);
     let unversioned = unversioned.map(|(name, _)| name.clone()).collect();
-    let results =
-        Box::new(Rows { client: client.clone(), table: table.clone(), unversioned, versions, time: scan.time });
+    let results = Box::new(Rows {
+        client: client.clone(),
+        table: table.clone(),
+        unversioned,
+        versions,
+        time: scan.time,
+        row_may_go_on: false,
+    });
     Ok(Scanner { id, fetch: "scannerGetList", close: "scannerClose", results })
 }
 
 impl Rows {
-    /// On another connection, since the scanner's is in the middle of a reply.
-    fn all_versions(&self, row: &[u8], column: &[u8]) -> Result<Vec<TCell>> {
+    /// The gateway has no lower bound.
+    fn is_wanted(&self, cell: &TCell) -> bool {
+        cell.timestamp.is_none_or(|timestamp| self.time.contains(timestamp))
+    }
+
+    /// Whether one call shows that none of these columns, which are all of a family in a row, has an older version.
+    /// Its cells have no qualifiers, so it tells no more than that.
+    fn lacks_older(&self, row: &[u8], family: &[u8], columns: &[TColumn]) -> Result<bool> {
+        let newest = || columns.iter().filter_map(|column| column.cell.as_ref());
+        let saves_calls = newest().filter(|cell| self.is_wanted(cell)).count() > 1;
+        Ok(saves_calls && self.get(row, family, 2)?.iter().eq(newest()))
+    }
+
+    /// Reads a column, or a family. On another connection, since the scanner's is in the middle of a reply.
+    fn get(&self, row: &[u8], column: &[u8], versions: u32) -> Result<Vec<TCell>> {
         // A read with an upper bound, even the highest, is another kind of read: it may see behind markers.
         let until = Some(self.time.until).filter(|until| *until != TimeRange::ALL.until);
         self.client.pool.with(|connection| {
@@ -73,7 +94,7 @@ impl Rows {
                     call.bytes(2, row)?;
                     call.bytes(3, column)?;
                     until.map_or(Ok(()), |until| call.i64(4, until))?;
-                    call.i32(4 + i16::from(until.is_some()), self.versions as i32)
+                    call.i32(4 + i16::from(until.is_some()), versions as i32)
                 },
                 TType::List,
                 |reply| reply.list(TType::Struct, |reply| TCell::read_from_in_protocol(reply)),
@@ -88,20 +109,29 @@ impl Results for Rows {
         let incomplete = || format!("{} sent an incomplete row", connection.address);
         let columns = result.sorted_columns.with_context(incomplete)?;
         *row = Key(result.row.with_context(incomplete)?);
-        // The gateway has no lower bound.
-        let is_wanted = |cell: &&TCell| cell.timestamp.is_none_or(|timestamp| self.time.contains(timestamp));
-        for column in &columns {
-            let (name, newest) = column.column_name.as_ref().zip(column.cell.as_ref()).with_context(incomplete)?;
-            let colon = name.iter().position(|byte| *byte == b':').with_context(incomplete)?;
-            let (family, qualifier) = (&name[..colon], &name[colon + 1..]);
-            let has_older =
-                self.versions > 1 && is_wanted(&newest) && self.unversioned.iter().all(|it| **it != *family);
-            let all = has_older.then(|| self.all_versions(row, name)).transpose()?;
-            for cell in all.as_deref().unwrap_or(std::slice::from_ref(newest)).iter().filter(is_wanted) {
-                let (value, timestamp) = cell.value.as_ref().zip(cell.timestamp).with_context(incomplete)?;
-                cells.push_fields([row, family, qualifier], timestamp, CellType::Put, value, &[])?;
+        let is_full = columns.len() >= CELLS_PER_RESULT;
+        let is_whole_row = !std::mem::replace(&mut self.row_may_go_on, is_full) && !is_full;
+        for of_family in columns.chunk_by(|a, b| family_of(a) == family_of(b)) {
+            let family = family_of(&of_family[0]).with_context(incomplete)?;
+            let is_versioned = self.versions > 1 && self.unversioned.iter().all(|it| **it != *family);
+            let may_have_older = is_versioned && !(is_whole_row && self.lacks_older(row, family, of_family)?);
+            for column in of_family {
+                let (name, newest) = column.column_name.as_ref().zip(column.cell.as_ref()).with_context(incomplete)?;
+                let qualifier = &name[family.len() + 1..];
+                let all = (may_have_older && self.is_wanted(newest)).then(|| self.get(row, name, self.versions));
+                let all = all.transpose()?;
+                let versions = all.as_deref().unwrap_or(std::slice::from_ref(newest));
+                for cell in versions.iter().filter(|cell| self.is_wanted(cell)) {
+                    let (value, timestamp) = cell.value.as_ref().zip(cell.timestamp).with_context(incomplete)?;
+                    cells.push_fields([row, family, qualifier], timestamp, CellType::Put, value, &[])?;
+                }
             }
         }
         Ok(columns.len())
     }
+}
+
+fn family_of(column: &TColumn) -> Option<&[u8]> {
+    let name = column.column_name.as_deref()?;
+    name.iter().position(|byte| *byte == b':').map(|colon| &name[..colon])
 }
