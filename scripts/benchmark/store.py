@@ -40,9 +40,11 @@ class Store:
     def export(self) -> tuple[Cost, Cost, Cost, list[float]]:
         case = self.case
         on_disk = case.hferry("export", case.source, case.output)
-        self.rclone("delete", REMOTE)
+        # An earlier run's files would not be copied again. SeaweedFS keeps empty folders, so each goes as a whole.
+        self.rclone("touch", f"{REMOTE}/any")
+        self.rclone("purge", REMOTE)
         rclone = self.rclone("copy", str(case.output), REMOTE)
-        self.rclone("delete", REMOTE)
+        self.rclone("purge", REMOTE)
         ours, servers = self.hferry("export", case.source, URI)
         if case.bench.check:
             case.clear()

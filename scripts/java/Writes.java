@@ -14,8 +14,9 @@ class Writes {
       call -> write(call, KeyValue.Type.Put, call.bytes(6)));
     judge.command("delete T ROW FAMILY QUALIFIER TIME Delete|DeleteColumn|DeleteFamily|DeleteFamilyVersion [TAG]...",
       "write a marker", call -> write(call, KeyValue.Type.valueOf(call.word(6)), new byte[0]));
-    judge.command("fill T records|metrics|wide|blobs ROWS SEED [times=ROWS]",
-      "benchmark data in the first family, flushed; keys are 16 hex digits, evenly spread; a row has one of so many times", Writes::fill);
+    judge.command("fill T records|metrics|wide|blobs ROWS SEED [times=ROWS] [versions=1] [families=1] [key=16] [tagged] [deleted=0]",
+      "benchmark data, flushed; keys begin with 16 hex digits, evenly spread; a row has one of so many times; so many tenths of the rows are deleted",
+      Writes::fill);
     judge.command("bigrow T ROW CELLS BYTES", "one row of CELLS values of that size, flushed", Writes::bigRow);
     judge.command("touch T N", "give every Nth cell a newer version with another value, flushed", Writes::touch);
     judge.command("history T ROWS SEED [files=4] [base=0] [step=1] [ttl=MILLISECONDS]",
@@ -113,7 +114,11 @@ class Writes {
     int[] shape = shape(call.word(2));
     long rows = call.number(3);
     SplittableRandom random = new SplittableRandom(call.number(4));
-    byte[] family = firstFamily(call);
+    ColumnFamilyDescriptor[] families = call.admin.getDescriptor(call.table()).getColumnFamilies();
+    String padding = String.join("", Collections.nCopies((int) call.option("key", 16) - 16, "k"));
+    List<Tag> tags = call.flag("tagged") ? Collections.singletonList(ttl(4_000_000_000_000L)) : Collections.emptyList();
+    List<Delete> deletes = new ArrayList<>();
+    long versions = call.option("versions", 1), spread = call.option("families", 1), deleted = call.option("deleted", 0);
     byte[][] qualifiers = new byte[shape[0]][];
     Arrays.setAll(qualifiers, i -> Bytes.toBytes("field" + i));
     byte[][] words = new byte[4096][];
@@ -122,12 +127,23 @@ class Writes {
     long gap = Long.MAX_VALUE / Math.max(rows, 1);
     try (BufferedMutator mutator = mutator(call)) {
       for (long row = 0; row < rows; row++) {
-        byte[] key = Bytes.toBytes(Bytes.toHex(Bytes.toBytes((row * gap + random.nextLong(gap)) << 1)));
+        byte[] key = Bytes.toBytes(Bytes.toHex(Bytes.toBytes((row * gap + random.nextLong(gap)) << 1)) + padding);
         Put put = new Put(key).setDurability(Durability.SKIP_WAL);
         long time = 1_700_000_000_000L + random.nextLong(call.option("times", rows));
-        for (byte[] qualifier : qualifiers) put.addColumn(family, qualifier, time, text(shape[1], words, random));
+        for (int column = 0; column < qualifiers.length; column++) {
+          byte[] family = families[(int) ((row * qualifiers.length + column) % spread)].getName();
+          for (long version = 0; version < versions; version++) {
+            byte[] value = text(shape[1], words, random);
+            put.add(new KeyValue(key, family, qualifiers[column], time - version, KeyValue.Type.Put, value, tags));
+          }
+        }
         mutator.mutate(put);
+        if (row % 10 < deleted) deletes.add(new Delete(key, time));
       }
+      mutator.flush();
+      // Otherwise the flush would drop the deleted cells.
+      if (deleted > 0) call.admin.flush(call.table());
+      mutator.mutate(deletes);
     }
     call.admin.flush(call.table());
   }

@@ -9,10 +9,11 @@ use super::identity::OtherCluster;
 use super::inspect::Inspect;
 use super::options::{BulkOptions, ClusterOptions, JobOptions, OutputOptions, StagingOption, TableOptions};
 use super::snapshot::SourceOptions;
+use super::steps;
 use super::verify::Verify;
 use crate::config::Site;
 use crate::format::codec::Codec;
-use crate::job::{Input, Job, Output, Policy, Table, Transfer};
+use crate::job::{Control, Input, Job, Output, Policy, Table, Task, Transfer};
 use crate::model::TableName;
 use crate::storage::Location;
 
@@ -33,6 +34,26 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Job(JobCommand),
+    /// Describe an export, a snapshot, HFiles or a SequenceFile, or print its cells
+    #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
+    Inspect(Inspect),
+    /// For many machines: check a job, cut it into shares, and print how many there are
+    #[command(
+        after_help = "Example:\n  hferry plan hdfs://nn/plan --workers 20 export shop:orders hdfs://nn/orders -c zk1"
+    )]
+    Plan(steps::Plan),
+    /// Run one share of a plan; repeating it does no harm
+    #[command(after_help = "Example:\n  hferry share hdfs://nn/plan 7")]
+    Share(steps::Share),
+    /// Complete a planned job once all its shares are done; status 75 means that it has printed a number of new shares
+    #[command(after_help = "Example:\n  hferry finish hdfs://nn/plan")]
+    Finish(steps::PlanFolder),
+}
+
+#[derive(Subcommand)]
+pub enum JobCommand {
     /// Write a table to a folder of SequenceFiles, with a manifest
     #[command(after_help = "Example:\n  hferry export shop:orders backup/orders -c zk1,zk2,zk3 --compress zstd")]
     Export(Export),
@@ -51,11 +72,23 @@ pub enum Command {
     /// Bulk-load a folder of HFiles into a table, leaving the files as they are
     #[command(after_help = "Example:\n  hferry load staged/ shop:orders -c zk1")]
     Load(Load),
-    /// Describe an export, a snapshot, HFiles or a SequenceFile, or print its cells
-    #[command(after_help = "Example:\n  hferry inspect backup/orders --cells --prefix user42")]
-    Inspect(Inspect),
     #[command(flatten)]
     Stock(super::stock::Stock),
+}
+
+impl JobCommand {
+    /// What it stands for, and its name in a summary.
+    pub fn task(&self, control: &Control) -> Result<(&'static str, Task)> {
+        let (name, job) = match self {
+            JobCommand::Export(export) => ("export", export.job()?),
+            JobCommand::Import(import) => ("import", import.job()?),
+            JobCommand::Copy(copy) => ("copy", copy.job()?),
+            JobCommand::Load(load) => ("load", load.job()?),
+            JobCommand::Stock(stock) => stock.job()?,
+            JobCommand::Verify(verify) => return Ok(("verify", Task::Verify(verify.verification(control)?))),
+        };
+        Ok((name, Task::Transfer(job)))
+    }
 }
 
 #[derive(Args)]
@@ -106,7 +139,7 @@ impl Export {
         let (input, folder) = self.reading.ends(&self.table, self.folder.as_deref(), &site)?;
         let output =
             Output::Export { folder: Location::parse(folder, &site)?, codec, bases: locations(&self.base, &site)? };
-        self.reading.apply(self.job.job(vec![Transfer { input, output }], Policy::default())?, &site)
+        self.reading.apply(self.job.job(vec![Transfer { input, output }], Policy::default(), &site)?, &site)
     }
 }
 
@@ -142,11 +175,11 @@ impl Import {
         let output = match &self.hfiles {
             Some(folder) => Output::HFiles {
                 folder: Location::parse(folder, &site)?,
-                table: Table { site, name: self.table.clone() },
+                table: Table { site: site.clone(), name: self.table.clone() },
             },
             None => self.bulk.output(table(&site, &self.table)?)?,
         };
-        self.job.job(vec![Transfer { input, output }], Policy { create: self.create, ..self.target.policy() })
+        self.job.job(vec![Transfer { input, output }], Policy { create: self.create, ..self.target.policy() }, &site)
     }
 }
 
@@ -183,7 +216,7 @@ impl Copy {
         let (input, target) = self.reading.ends(&self.source, self.target.as_deref(), &site)?;
         let output = self.bulk.output(table(&self.cluster.other_site(&self.other)?, &target.parse()?)?)?;
         let policy = Policy { repair: self.repair, delete_extra: self.delete_extra, ..self.writing.policy() };
-        self.reading.apply(self.job.job(vec![Transfer { input, output }], policy)?, &site)
+        self.reading.apply(self.job.job(vec![Transfer { input, output }], policy, &site)?, &site)
     }
 }
 
@@ -209,7 +242,7 @@ impl Load {
         let site = self.cluster.site()?;
         let input = Input::HFiles(Location::parse(&self.folder, &site)?);
         let output = self.staging.output(table(&site, &self.table)?)?;
-        self.job.job(vec![Transfer { input, output }], Policy { merge: self.merge, ..Policy::default() })
+        self.job.job(vec![Transfer { input, output }], Policy { merge: self.merge, ..Policy::default() }, &site)
     }
 }
 

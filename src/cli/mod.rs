@@ -6,6 +6,7 @@ mod inspect;
 mod options;
 mod overview;
 mod snapshot;
+mod steps;
 mod stock;
 mod summary;
 mod terminal;
@@ -18,8 +19,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use commands::{Cli, Command};
+use options::OutputOptions;
 
-use crate::job::{self, Control, Job, Report};
+use crate::job::{Control, Report};
 use crate::model::Fault;
 
 pub fn main() -> ExitCode {
@@ -36,24 +38,22 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli, control: &Control) -> Result<u8> {
-    let conclude = |name, work: &dyn Fn() -> Report| {
-        let report = terminal::with_progress(&cli.output, control, work);
-        summary::print(name, &report, &cli.output)?;
-        Ok(report.errors().next().map_or(0, status_of))
-    };
-    let transfer = |name, job: Job| conclude(name, &|| job::run(&job, control));
+    let output = &cli.output;
     match &cli.command {
-        Command::Export(export) => transfer("export", export.job()?),
-        Command::Import(import) => transfer("import", import.job()?),
-        Command::Copy(copy) => transfer("copy", copy.job()?),
-        Command::Load(load) => transfer("load", load.job()?),
-        Command::Stock(stock) => stock.job().and_then(|(name, job)| transfer(name, job)),
-        Command::Verify(verify) => {
-            let verification = verify.verification(control)?;
-            conclude("verify", &|| job::verify(&verification, control))
+        Command::Job(job) => {
+            let (name, task) = job.task(control)?;
+            conclude(name, &terminal::with_progress(output, control, || task.run(control)), output)
         }
-        Command::Inspect(inspect) => inspect.run(&cli.output, control).map(|()| 0),
+        Command::Inspect(inspect) => inspect.run(output, control).map(|()| 0),
+        Command::Plan(plan) => plan.run(output, control),
+        Command::Share(share) => share.run(output, control),
+        Command::Finish(plan) => steps::finish(plan, output, control),
     }
+}
+
+fn conclude(command: &str, report: &Report, output: &OutputOptions) -> Result<u8> {
+    summary::print(command, report, output)?;
+    Ok(report.errors().next().map_or(0, status_of))
 }
 
 fn status_of(error: &anyhow::Error) -> u8 {

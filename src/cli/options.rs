@@ -201,8 +201,13 @@ pub struct RunningOptions {
     #[arg(long, value_name = "SPAN", default_value = "10m", value_parser = values::span)]
     retry_for: Duration,
     /// Where sorting spills to [default: $TMPDIR, then /var/tmp]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = local_folder)]
     temp_dir: Option<PathBuf>,
+}
+
+fn local_folder(text: &str) -> Result<PathBuf> {
+    anyhow::ensure!(!text.contains("://"), "give a folder on a local disk, not a URI");
+    Ok(text.into())
 }
 
 impl RunningOptions {
@@ -255,23 +260,33 @@ pub struct RunOptions {
     /// Check the job and print its plan, but write nothing
     #[arg(long, help_heading = "Running")]
     dry_run: bool,
-    /// Where locks, and the checkpoints of writes to a table, are kept [default: hferry-UID in $TMPDIR or /var/tmp]
+    /// Where the checkpoints of writes to a table are kept: a path or a URI [default: hferry-UID in $TMPDIR or /var/tmp]
     #[arg(long, value_name = "DIR", help_heading = "Running")]
-    checkpoint_dir: Option<PathBuf>,
+    checkpoint_dir: Option<String>,
 }
 
 impl JobOptions {
-    pub fn job(&self, transfers: Vec<Transfer>, policy: Policy) -> Result<Job> {
-        let job = self.run.job(transfers, self.selection.wanted()?, self.reshape.reshape()?, policy);
+    pub fn job(&self, transfers: Vec<Transfer>, policy: Policy, site: &Site) -> Result<Job> {
+        let job = self.run.job(transfers, self.selection.wanted()?, self.reshape.reshape()?, policy, site)?;
         Ok(Job { exclude: self.tables.exclude.clone(), ..job })
     }
 }
 
 impl RunOptions {
-    pub fn job(&self, transfers: Vec<Transfer>, wanted: Wanted, reshape: Reshape, policy: Policy) -> Job {
+    pub fn job(
+        &self,
+        transfers: Vec<Transfer>,
+        wanted: Wanted,
+        reshape: Reshape,
+        policy: Policy,
+        site: &Site,
+    ) -> Result<Job> {
         let mut running = Running { resume: self.resume, dry_run: self.dry_run, ..self.running.running() };
-        running.checkpoint_dir = self.checkpoint_dir.clone().unwrap_or(running.checkpoint_dir);
+        if let Some(folder) = &self.checkpoint_dir {
+            let folder = running.checkpoint_dir.insert(Location::parse(folder, site)?);
+            running.lock_dir = folder.local_path().map_or(running.lock_dir, PathBuf::from);
+        }
         let policy = Policy { allow_loss: self.allow_loss, verify: self.verify, ..policy };
-        Job { transfers, consistent: None, exclude: Vec::new(), wanted, reshape, policy, running }
+        Ok(Job { transfers, consistent: None, exclude: Vec::new(), wanted, reshape, policy, running })
     }
 }

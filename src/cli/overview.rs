@@ -15,7 +15,7 @@ pub fn write(out: &mut dyn Write, command: &str, whole: &TableReport, report: &R
     let tables = &report.tables;
     let width = tables.iter().map(|table| name(table).chars().count()).max().unwrap_or(0);
     for table in tables {
-        table.differences.iter().try_for_each(|line| writeln!(out, "{}\t{line}", name(table)))?;
+        table.differences.iter().flatten().try_for_each(|line| writeln!(out, "{}\t{line}", name(table)))?;
         writeln!(out, "{:width$}  {}", name(table), outcome(table))?;
     }
 

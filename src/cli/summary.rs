@@ -58,13 +58,14 @@ pub fn pace(tally: &Tally, report: &Report) -> String {
 }
 
 pub fn cell_counts(table: &TableReport) -> Option<String> {
-    let count = |(name, cells): (&str, u64)| format!("{} {}", HumanCount(cells), name.replace('_', " "));
+    let count =
+        |(name, cells): (std::borrow::Cow<str>, u64)| format!("{} {}", HumanCount(cells), name.replace('_', " "));
     let counts: Vec<_> = table.notes.counts().into_iter().map(count).collect();
     (!counts.is_empty()).then(|| format!("cells: {}", counts.join(", ")))
 }
 
 fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: &Report) -> std::io::Result<()> {
-    table.differences.iter().chain(&table.first_cells).try_for_each(|line| writeln!(out, "{line}"))?;
+    table.differences.iter().flatten().chain(&table.first_cells).try_for_each(|line| writeln!(out, "{line}"))?;
     write!(out, "{}: ", heading(command, table))?;
     if let Some(plan) = table.plan {
         writeln!(out, "dry run, nothing written; {} ranges, about {}", plan.ranges, HumanBytes(plan.bytes))?;
@@ -87,7 +88,7 @@ fn as_json(command: &str, report: &Report) -> serde_json::Value {
             "bytes": tally.map(|tally| tally.bytes),
             "digest": tally.map(|tally| tally.digest),
             "counts": table.notes.counts(),
-            "differences": table.differences,
+            "differences": table.differences.concat(),
             "first_cells": table.first_cells,
             "plan": table.plan,
             "notes": table.notes.get(),

@@ -5,8 +5,9 @@ use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
     /// A name or an IP address, without brackets.
     pub host: String,

@@ -14,10 +14,13 @@ const HADOOP_FILES: [&str; 3] = ["core-site.xml", "hadoop-site.xml", "hdfs-site.
 /// Hadoop's own limit for one value.
 const MAX_SUBSTITUTIONS: usize = 20;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Configuration {
-    values: BTreeMap<String, String>,
+    pub(super) values: BTreeMap<String, String>,
     finals: BTreeSet<String>,
+    pub(super) files: Vec<PathBuf>,
+    /// Secrets that the machine which made a plan had, and this one lacks.
+    pub(super) lacking: BTreeSet<String>,
 }
 
 impl Configuration {
@@ -43,6 +46,7 @@ impl Configuration {
 
     /// The file's values replace earlier ones that are not final.
     pub fn load_file(&mut self, path: &Path) -> Result<()> {
+        self.files.extend(std::path::absolute(path));
         xml::read(path, &mut |property| {
             if let Some(value) = property.value.filter(|_| !self.finals.contains(&property.name)) {
                 self.values.insert(property.name.clone(), value);
@@ -64,6 +68,12 @@ impl Configuration {
 
     /// The value with its variables filled in, unless it is blank. An unknown variable stays as it is written.
     pub fn get(&self, key: &str) -> Result<Option<String>> {
+        if self.lacking.contains(key) {
+            return Err(usage!(
+                "{key} is a secret, so the plan does not hold it: set it in the files of HBASE_CONF_DIR or \
+                 HADOOP_CONF_DIR on this machine, or give it the value ${{env.NAME}} and set that variable here"
+            ));
+        }
         let Some(mut value) = self.values.get(key).cloned() else { return Ok(None) };
         for _ in 0..=MAX_SUBSTITUTIONS {
             let Some((at, text)) = variables(&value).find_map(|(at, name)| Some((at, self.look_up(name)?))) else {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::{Address, Configuration};
 use crate::model::parse_span;
@@ -15,7 +16,7 @@ pub(super) const PORT: u16 = 9090;
 /// A gateway sends no heartbeats, and is silent for as long as it retries or passes over unselected rows.
 const TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gateways {
     pub kind: GatewayKind,
     pub addresses: Vec<Address>,
@@ -27,13 +28,13 @@ pub struct Gateways {
     protection: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GatewayKind {
     Thrift1 = 1,
     Thrift2 = 2,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Transport {
     Unframed,
     Framed,
@@ -41,7 +42,7 @@ pub enum Transport {
     Https,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Protocol {
     Binary,
     Compact,

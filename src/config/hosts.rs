@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::{Address, address};
 use crate::runtime::block_on;
@@ -13,11 +14,11 @@ use crate::runtime::block_on;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The operator's own answers, which come before those of DNS.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hosts(pub Vec<Redirect>);
 
 /// `NAME[:PORT]=ADDRESS[:PORT]`
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Redirect {
     from: (String, Option<u16>),
     to: (String, Option<u16>),

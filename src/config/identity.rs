@@ -1,6 +1,7 @@
 //! Who one side of a job acts as.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Configuration;
 
@@ -8,7 +9,7 @@ pub const HBASE_AUTHENTICATION: &str = "hbase.security.authentication";
 pub const HADOOP_AUTHENTICATION: &str = "hadoop.security.authentication";
 
 /// As the operator gave it. What is absent comes from the configuration or the environment.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     /// With Kerberos, the principal.
     pub user: Option<String>,

@@ -6,6 +6,7 @@ mod gateways;
 mod hosts;
 mod identity;
 mod overrides;
+mod portable;
 mod registry;
 mod site;
 mod xml;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::address::{self, parse_port};
 use super::{Address, Configuration, Gateways, gateways};
@@ -12,7 +13,7 @@ const MASTER_PORT: u16 = 16000;
 const REGION_SERVER_PORT: u16 = 16020;
 const ZNODE: &str = "/hbase";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Registry {
     /// The znode is absolute, and ends in a slash only if it is the root.
     ZooKeeper {

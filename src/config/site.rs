@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::configuration::HBASE_SITE;
 use super::{Configuration, HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Hosts, Identity, Registry};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Site {
     /// Absent if nothing names a cluster, which a job on files alone does not need.
     pub registry: Option<Registry>,

@@ -1,11 +1,14 @@
 //! JSON files that name their format and version, and end with a checksum of all that comes before it.
 
-use anyhow::{Result, bail};
+use std::io::{self, Write};
+
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::storage::Location;
+use crate::model::Fault;
+use crate::storage::{Access, Location};
 
 /// Far above a manifest of a million parts.
 const MAX_BYTES: u64 = 2 << 30;
@@ -18,7 +21,8 @@ pub trait Sealed: Serialize + DeserializeOwned {
 
     /// Creates the file and makes it durable.
     fn save(&self, location: &Location) -> Result<()> {
-        location.write(&self.encode()?)
+        let mut file = location.create(Access::Private)?;
+        self.write_to(&mut file).and_then(|()| file.commit()).with_context(|| format!("cannot write {location}"))
     }
 
     fn load(location: &Location) -> Result<Self> {
@@ -29,12 +33,24 @@ pub trait Sealed: Serialize + DeserializeOwned {
         Self::decode(&file.read_at(0, file.length() as usize)?).map_err(|error| error.context(location.to_string()))
     }
 
-    fn encode(&self) -> Result<Vec<u8>> {
+    /// `None` for a file that is absent, or that a crash left unfinished.
+    fn load_whole(location: &Location) -> Result<Option<Self>> {
+        if location.stat()?.is_none() {
+            return Ok(None);
+        }
+        match Self::load(location) {
+            Err(error) if matches!(Fault::of(&error), Some(Fault::Damaged(_))) => Ok(None),
+            loaded => loaded.map(Some),
+        }
+    }
+
+    /// The text is never held whole, since a manifest of many parts is larger than the parts' list.
+    fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let head = Head { format: Self::FORMAT.into(), version: Self::VERSION };
-        let mut text = serde_json::to_vec_pretty(&File { head, body: self })?;
-        text.truncate(text.len() - "\n}".len());
-        text.extend(seal_of(&text).bytes());
-        Ok(text)
+        let mut sealer = Sealer { output, held: Vec::new(), hasher: Xxh3Default::new() };
+        serde_json::to_writer_pretty(&mut sealer, &File { head, body: self })?;
+        sealer.flush()?;
+        sealer.output.write_all(seal_of(sealer.hasher.digest()).as_bytes())
     }
 
     fn decode(text: &[u8]) -> Result<Self> {
@@ -47,15 +63,35 @@ pub trait Sealed: Serialize + DeserializeOwned {
             bail!("it has version {version}, and this hferry reads up to {}: use a newer hferry", Self::VERSION);
         }
         let (body, seal) = text.split_at(memchr::memmem::rfind(text, SEAL.as_bytes()).unwrap_or(0));
-        if seal.trim_ascii_end() != seal_of(body).trim_end().as_bytes() && !cfg!(fuzzing) {
+        if seal.trim_ascii_end() != seal_of(xxh3_64(body)).trim_end().as_bytes() && !cfg!(fuzzing) {
             return Err(damaged!("it does not match its checksum, so it was damaged or edited"));
         }
         serde_json::from_slice(text).map_err(garbled)
     }
 }
 
-fn seal_of(text: &[u8]) -> String {
-    format!("{SEAL}{:016x}\"\n}}\n", xxh3_64(text))
+fn seal_of(checksum: u64) -> String {
+    format!("{SEAL}{checksum:016x}\"\n}}\n")
+}
+
+/// Passes on and hashes all but the closing brace, in whose place the seal goes.
+struct Sealer<'a> {
+    output: &'a mut dyn Write,
+    held: Vec<u8>,
+    hasher: Xxh3Default,
+}
+
+impl Write for Sealer<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.held.extend_from_slice(bytes);
+        if self.held.len() >= 64 << 10 { self.flush() } else { Ok(()) }.map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let passed = self.held.drain(..self.held.len().saturating_sub("\n}".len()));
+        self.hasher.update(passed.as_slice());
+        self.output.write_all(passed.as_slice())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +111,6 @@ struct File<'a, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Fault;
 
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Note {
@@ -89,7 +124,8 @@ mod tests {
 
     #[test]
     fn any_change_is_noticed() {
-        let text = Note { count: 7 }.encode().unwrap();
+        let mut text = Vec::new();
+        Note { count: 7 }.write_to(&mut text).unwrap();
         assert_eq!(Note::decode(&text).unwrap(), Note { count: 7 });
         for at in 0..text.len() - 1 {
             let mut changed = text.clone();

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::destination::Work;
 use super::new_table::NewTable;
 use super::plan::Unit;
 use super::to_table::ToTable;
+use super::work::Work;
 use super::{Input, Output, Session, Transfer};
 use crate::cluster::{self, Carries, Scan, View, stand_in_id};
 use crate::model::{Key, Selection, TableName, TimeRange, Unseen, has_cells};
@@ -58,6 +58,9 @@ pub fn check_target(carries: &Carries, work: &Work) -> Result<()> {
     let (way, source, policy) = (carries.name, work.source.description(), &work.job.policy);
     if policy.skip_wal && !carries.flushes {
         bail!("{way} cannot flush a table, so writes without the log could be lost: leave out --skip-wal");
+    }
+    if policy.fsync_wal && !carries.fsyncs {
+        bail!("{way} cannot ask for FSYNC_WAL: set the table's DURABILITY instead, or use Thrift2 or native RPC");
     }
     if policy.delete_extra && !carries.markers {
         bail!("{way} cannot delete single versions: leave out --delete-extra, or use Thrift2");

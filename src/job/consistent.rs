@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use uuid::Uuid;
 
 use super::journal::Header;
+use super::work::Past;
 use super::{Root, Session, Table};
 use crate::cluster::{Cluster, TableState};
 use crate::format::snapshot::Snapshot;
@@ -31,12 +32,12 @@ impl Taken {
     /// Takes a snapshot, unless the job has begun with one and has ranges left to read from it.
     pub fn open(
         (table, root): (&Table, &Root),
-        (earlier, is_finished): (Option<&Header>, bool),
+        past: Option<Past>,
         session: &Session,
         reading: &Reading,
     ) -> Result<(Taken, Arc<dyn Source>)> {
-        let (cluster, earlier) = (session.cluster(&table.site)?, earlier.and_then(snapshot_of));
-        let is_begun = earlier.is_some() && !is_finished;
+        let (cluster, earlier) = (session.cluster(&table.site)?, past.and_then(|past| snapshot_of(past.header)));
+        let is_begun = earlier.is_some() && past.is_some_and(|past| !past.is_finished);
         // A disabled table will do.
         if !is_begun && let state @ TableState::Absent = cluster.table_state(&table.name)? {
             state.require_enabled(&table.name)?;

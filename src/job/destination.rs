@@ -4,40 +4,29 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::journal::{Earlier, Header};
+use super::journal::Earlier;
 use super::plan::{Piece, Unit};
-use super::{Job, Session};
+use super::to_bulk::ToBulk;
+use super::to_export::ToExport;
+use super::to_hfiles::ToHFiles;
+use super::to_table::ToTable;
+use super::work::Work;
+use super::{Job, Output, Session, Transfer};
 use crate::runtime::Notes;
-use crate::sink::{Staged, Staging, Stored, Target};
-use crate::source::{Extent, Reading, Source};
+use crate::sink::{Staged, Staging, Target};
+use crate::source::{Extent, Source};
 use crate::storage::Location;
 
-/// One transfer as far as it is known before anything is written.
-pub struct Work<'a> {
-    pub job: &'a Job,
-    pub session: &'a Session,
-    pub reading: Reading,
-    pub source: Arc<dyn Source>,
-    pub header: Header,
-    pub is_resumed: bool,
-}
-
-impl Work<'_> {
-    pub fn notes(&self) -> &Notes {
-        &self.reading.notes
-    }
-
-    /// The pieces that pass a test, which may take a call for each.
-    pub fn keep_pieces(&self, pieces: Vec<Piece>, test: impl Fn(&Piece) -> Result<bool> + Sync) -> Result<Vec<Piece>> {
-        let passed = self.session.resources.each(&pieces, test)?;
-        Ok(pieces.into_iter().zip(passed).filter_map(|(piece, passed)| passed.then_some(piece)).collect())
-    }
-
-    /// Makes the reading of a target count towards the job's rate.
-    pub fn at_pace(&self, stored: Stored) -> Stored {
-        let resources = self.session.resources.clone();
-        Arc::new(move |range| resources.paced(stored(range)))
-    }
+pub fn open(job: &Job, transfer: &Transfer, session: &Session, notes: &Notes) -> Result<Box<dyn Destination>> {
+    super::carry::check_ends(transfer, session)?;
+    Ok(match &transfer.output {
+        Output::Export { folder, codec, bases } => Box::new(ToExport::new(folder.clone(), *codec, bases)?),
+        Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
+        Output::Bulk { table, staging } => {
+            Box::new(ToBulk::new(job, &transfer.input, table, staging.clone(), session, notes)?)
+        }
+        Output::HFiles { folder, table } => Box::new(ToHFiles::new(folder.clone(), table.clone())),
+    })
 }
 
 /// What the workers are to connect.
@@ -46,8 +35,7 @@ pub struct Route {
     pub target: Box<dyn Target>,
     /// The target's regions, at which units end.
     pub regions: Vec<Extent>,
-    /// Whether units end at the source's extents too.
-    pub cut_at_source: bool,
+    pub for_hfiles: bool,
 }
 
 /// Its methods are called in this order.
@@ -80,6 +68,11 @@ pub trait Destination: Send + Sync {
 
     /// Refuses the job if it would go wrong. Writes nothing. `units` are what remains to be done.
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()>;
+
+    /// For a resume: removes all that is not of these pieces.
+    fn sweep(&self, _done: &[Piece]) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes the output ready, given the pieces that are done.
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route>;

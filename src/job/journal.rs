@@ -4,18 +4,20 @@
 //! storage can append or rename. One that a crash left unfinished fails its checksum, and its work is done again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Running;
 use super::lock::Lock;
-use super::plan::Piece;
+use super::plan::{self, Piece};
+use super::shares::Handover;
 use crate::format::sealed::Sealed;
-use crate::model::{Date, Fault};
+use crate::model::Date;
 use crate::runtime::now_millis;
 use crate::sink::Staged;
 use crate::storage::{Access, Location};
@@ -45,6 +47,9 @@ struct Checkpoint {
     complete: bool,
     staged: Option<Staged>,
     pieces: Vec<Piece>,
+    /// The rest was handed to shares. Their pieces count as this checkpoint's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    handover: Option<Handover>,
 }
 
 impl Sealed for Header {
@@ -57,7 +62,7 @@ impl Sealed for Checkpoint {
     const VERSION: u32 = 1;
 }
 
-/// What an earlier run left. Pieces are in key order.
+/// What an earlier run left.
 pub struct Earlier {
     pub header: Header,
     pub pieces: Vec<Piece>,
@@ -67,6 +72,7 @@ pub struct Journal {
     folder: Location,
     lock: Lock,
     pieces: Mutex<Vec<Piece>>,
+    were_taken: AtomicBool,
     /// `None` before [`Journal::begin`] and after the last checkpoint.
     writing: Mutex<Option<Writing>>,
     last_number: u64,
@@ -74,6 +80,14 @@ pub struct Journal {
     pub abandoned: Option<Header>,
     /// Where the last run to write a checkpoint keeps files for a bulk load.
     staged: Mutex<Option<Staged>>,
+    /// The plan that the last run left the rest to.
+    pub handover: Option<Handover>,
+}
+
+enum Kind {
+    Complete,
+    News,
+    Last(Option<Handover>),
 }
 
 struct Writing {
@@ -88,18 +102,19 @@ impl Journal {
     /// Locks the output. Without a `folder`, checkpoints go to the checkpoint directory.
     pub fn open(output: &str, folder: Option<Location>, running: &Running) -> Result<(Journal, Option<Earlier>)> {
         let name = format!("{:016x}", xxh3_64(output.as_bytes()));
-        let lock =
-            Lock::take(&running.checkpoint_dir, &name).context("cannot keep checkpoints: set --checkpoint-dir")?;
+        let lock = Lock::take(&running.lock_dir, &name).context("cannot keep checkpoints: set --checkpoint-dir")?;
         let Some(lock) = lock else { bail!("another hferry is running and writes to {output}: wait for it to end") };
-        let folder = folder.map_or_else(|| Location::local(&running.checkpoint_dir.join(name)), Ok)?;
+        let folder = folder.map_or_else(|| running.checkpoints().map(|all| all.join(&name)), Ok)?;
         let mut journal = Journal {
             folder,
             lock,
             pieces: Mutex::default(),
+            were_taken: AtomicBool::new(false),
             writing: Mutex::default(),
             last_number: 0,
             abandoned: None,
             staged: Mutex::default(),
+            handover: None,
         };
         let mut earlier = journal.read(output)?;
         journal.abandoned = earlier.take_if(|_| !running.resume).map(|earlier| earlier.header);
@@ -107,17 +122,18 @@ impl Journal {
     }
 
     fn read(&mut self, output: &str) -> Result<Option<Earlier>> {
-        let Some(header) = load_whole::<Header>(&self.folder.join(HEADER))? else { return Ok(None) };
+        let Some(header) = Header::load_whole(&self.folder.join(HEADER))? else { return Ok(None) };
         let (mut pieces, mut live) = (Vec::new(), None);
         for entry in self.folder.list()? {
             let Some(number) = entry.name.strip_prefix(CHECKPOINT).and_then(|number| number.parse().ok()) else {
                 continue;
             };
             self.last_number = number;
-            let Some(checkpoint) = load_whole::<Checkpoint>(&self.folder.join(&entry.name))? else { continue };
+            let Some(checkpoint) = Checkpoint::load_whole(&self.folder.join(&entry.name))? else { continue };
             if checkpoint.complete {
-                pieces.clear();
+                (pieces, self.handover) = (Vec::new(), None);
             }
+            self.handover = checkpoint.handover.or(self.handover.take());
             pieces.extend(checkpoint.pieces);
             *self.staged.get_mut() = checkpoint.staged;
             live = checkpoint.live_run.map(|run| (run, checkpoint.time));
@@ -128,33 +144,48 @@ impl Journal {
         {
             bail!("another hferry ({run:?}) was running and writing to {output} at {}: wait a minute", Date(time));
         }
-        pieces.sort_by(|a, b| a.range.start.cmp(&b.range.start));
         Ok(Some(Earlier { header, pieces }))
     }
 
     /// The unfinished jobs in the checkpoint directory.
     pub fn others(running: &Running) -> Result<Vec<Header>> {
-        let folder = Location::local(&running.checkpoint_dir)?;
-        let entries = folder.list()?.into_iter().filter(|entry| entry.is_folder);
-        entries.filter_map(|entry| load_whole(&folder.join(&entry.name).join(HEADER)).transpose()).collect()
+        let folder = running.checkpoints()?;
+        let entries = if folder.is_folder()? { folder.list()? } else { Vec::new() };
+        let entries = entries.into_iter().filter(|entry| entry.is_folder);
+        entries.filter_map(|entry| Header::load_whole(&folder.join(&entry.name).join(HEADER)).transpose()).collect()
     }
 
-    /// Starts afresh with a header, or goes on with those of an earlier run's pieces that still hold.
-    pub fn begin(&self, header: Option<&Header>, pieces: Vec<Piece>) -> Result<()> {
+    /// Starts afresh with a header, or goes on with the pieces that were adopted.
+    pub fn begin(&self, header: Option<&Header>) -> Result<()> {
         if let Some(header) = header {
             self.folder.remove()?;
             self.folder.create_folder(Access::Private)?;
             header.save(&self.folder.join(HEADER))?;
         }
-        self.adopt(pieces);
-        let number = self.last_number;
-        *self.writing.lock() = Some(Writing { number, saved_pieces: 0, saved_at: Instant::now(), heartbeat: None });
-        self.save(true, true)
+        self.start_writing(0);
+        self.save(Kind::Complete)
     }
 
-    /// Takes pieces without ever writing them.
+    /// Goes on from the checkpoints as they are.
+    pub fn carry_on(&self) -> Result<()> {
+        let saved_pieces = self.pieces.lock().len();
+        self.start_writing(saved_pieces);
+        self.save(Kind::News)
+    }
+
+    fn start_writing(&self, saved_pieces: usize) {
+        let number = self.last_number;
+        *self.writing.lock() = Some(Writing { number, saved_pieces, saved_at: Instant::now(), heartbeat: None });
+    }
+
+    /// Takes those of an earlier run's pieces that still hold, in key order.
     pub fn adopt(&self, pieces: Vec<Piece>) {
         *self.pieces.lock() = pieces;
+    }
+
+    /// Before any is recorded, those that were adopted.
+    pub fn pieces(&self) -> MutexGuard<'_, Vec<Piece>> {
+        self.pieces.lock()
     }
 
     pub fn staged(&self) -> Option<Staged> {
@@ -167,11 +198,11 @@ impl Journal {
             return Ok(None);
         }
         let earlier = std::mem::replace(&mut *self.staged.lock(), staged);
-        self.save(false, true).map(|()| earlier)
+        self.save(Kind::News).map(|()| earlier)
     }
 
     pub fn has_pieces(&self) -> bool {
-        !self.pieces.lock().is_empty()
+        !self.pieces.lock().is_empty() || self.were_taken.load(Ordering::Relaxed)
     }
 
     pub fn record(&self, piece: Piece) {
@@ -188,12 +219,12 @@ impl Journal {
             Some((_, true)) if *heartbeats > 0 => *heartbeats -= 1,
             _ => return Ok(()),
         }
-        self.save(false, true)
+        self.save(Kind::News)
     }
 
     /// Writes the last checkpoint of a run that did not finish. Returns whether there is anything to resume.
     pub fn suspend(&self) -> bool {
-        if let Err(error) = self.save(false, false) {
+        if let Err(error) = self.save(Kind::Last(None)) {
             tracing::warn!("{error:#}; a resume goes on from the checkpoint before");
         }
         self.writing.lock().take().is_some()
@@ -204,23 +235,33 @@ impl Journal {
         self.folder.remove()
     }
 
-    /// In key order.
-    pub fn pieces(&self) -> Vec<Piece> {
-        let mut pieces = self.pieces.lock().clone();
-        pieces.sort_by(|a, b| a.range.start.cmp(&b.range.start));
-        pieces
+    /// Writes the last checkpoint of a run that leaves the rest to shares.
+    pub fn hand_over(&self, handover: Handover) -> Result<()> {
+        self.save(Kind::Last(Some(handover))).map(|()| *self.writing.lock() = None)
     }
 
-    fn save(&self, complete: bool, live: bool) -> Result<()> {
+    /// All pieces, in key order, once they are in a checkpoint. They are not copied, because there may be very many.
+    pub fn take_pieces(&self) -> Result<Vec<Piece>> {
+        self.tick(&mut 0)?;
+        let mut writing = self.writing.lock();
+        let mut pieces = std::mem::take(&mut *self.pieces.lock());
+        writing.iter_mut().for_each(|writing| writing.saved_pieces = 0);
+        self.were_taken.store(!pieces.is_empty(), Ordering::Relaxed);
+        plan::sort(&mut pieces);
+        Ok(pieces)
+    }
+
+    fn save(&self, kind: Kind) -> Result<()> {
         let mut writing = self.writing.lock();
         let Some(writing) = &mut *writing else { return Ok(()) };
-        let pieces = self.pieces.lock()[writing.saved_pieces..].to_vec();
+        let complete = matches!(kind, Kind::Complete);
         let checkpoint = Checkpoint {
-            live_run: live.then(|| self.lock.holder()),
+            live_run: (!matches!(kind, Kind::Last(_))).then(|| self.lock.holder()),
             time: now_millis(),
             complete,
             staged: self.staged(),
-            pieces,
+            pieces: self.pieces.lock()[writing.saved_pieces..].to_vec(),
+            handover: if let Kind::Last(handover) = kind { handover } else { None },
         };
         writing.number += 1;
         let location = self.folder.join(&format!("{CHECKPOINT}{:010}", writing.number));
@@ -249,15 +290,4 @@ pub fn differences(old: &BTreeMap<String, String>, new: &BTreeMap<String, String
         .map(|name| format!("{name} was {}, and is now {}", shown(old.get(name)), shown(new.get(name))))
         .collect();
     (!found.is_empty()).then(|| found.join("; ").replace(char::is_control, "?"))
-}
-
-/// `None` for a file that is absent, or that a crash left unfinished.
-pub fn load_whole<T: Sealed>(location: &Location) -> Result<Option<T>> {
-    if location.stat()?.is_none() {
-        return Ok(None);
-    }
-    match T::load(location) {
-        Err(error) if matches!(Fault::of(&error), Some(Fault::Damaged(_))) => Ok(None),
-        loaded => loaded.map(Some),
-    }
 }

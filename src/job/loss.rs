@@ -4,10 +4,10 @@
 
 use anyhow::{Result, bail};
 
-use super::destination::Work;
 use super::plan::Unit;
 use super::run::run_pass;
 use super::to_table::ToTable;
+use super::work::Work;
 use crate::model::{FamilyTally, Key, TimeRange, has_cells};
 use crate::sink::{Forecast, Outcome, Outcomes};
 use crate::source::{Description, Fit};

@@ -18,6 +18,8 @@ mod report;
 mod run;
 mod session;
 mod setting;
+mod shares;
+mod sides;
 mod snapshot;
 mod spec;
 mod text;
@@ -27,8 +29,7 @@ mod to_hfiles;
 mod to_table;
 mod transfer;
 mod verify;
-
-use std::time::Instant;
+mod work;
 
 pub use inspect::{HFileFacts, Inspection, SnapshotFacts, inspect, read_cells};
 pub use namespace::Exclusion;
@@ -36,17 +37,13 @@ pub use report::{Planned, Report, TableReport};
 pub use session::Control;
 use session::Session;
 pub use setting::Setting;
+pub use shares::{Division, Finished, Task, finish, plan, run_share};
 pub use snapshot::{NamedSnapshot, Root};
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
 pub use text::Text;
-pub use verify::{Verification, has_table, is_increment, verify};
+pub use verify::{Verification, has_table, is_increment};
 
 /// Runs a job to its end. If the report has no errors, every selected cell has arrived.
 pub fn run(job: &Job, control: &Control) -> Report {
-    let began = Instant::now();
-    let mut report = Report::of(&job.transfers);
-    report.error =
-        Session::new(&job.running, control).and_then(|session| namespace::execute(job, &session, &mut report)).err();
-    report.elapsed = began.elapsed();
-    report
+    Task::Transfer(job.clone()).run(control)
 }

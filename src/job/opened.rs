@@ -1,22 +1,18 @@
 //! One transfer of a job, from the opening of its two ends to its last step.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use uuid::Uuid;
 
-use super::consistent::{CONSISTENT, Taken};
-use super::destination::{Destination, Route, Work};
-use super::journal::{Earlier, Header, INPUT, Journal};
-use super::plan::{Ground, Piece, Unit, total};
-use super::to_bulk::ToBulk;
-use super::to_export::ToExport;
-use super::to_hfiles::ToHFiles;
-use super::to_table::ToTable;
+use super::consistent::Taken;
+use super::destination::{self, Destination, Route};
+use super::journal::Journal;
+use super::plan::{Ground, Unit, total};
+use super::shares::{Begun, Handover};
+use super::work::{Past, Work};
 use super::{Input, Job, Output, Planned, Session, Transfer};
-use crate::model::{Selection, Tally};
-use crate::runtime::{Notes, now_millis};
+use crate::model::Tally;
+use crate::runtime::Notes;
 use crate::sink::Staging;
-use crate::source::Description;
 
 /// A transfer whose two ends are open.
 pub struct Opened<'a> {
@@ -24,58 +20,34 @@ pub struct Opened<'a> {
     work: Work<'a>,
     destination: Box<dyn Destination>,
     pub journal: Journal,
-    /// What earlier runs have done.
-    done: Vec<Piece>,
     needs_checkpoints: bool,
     snapshot: Option<Taken>,
 }
 
 impl<'a> Opened<'a> {
     pub fn new(job: &'a Job, transfer: &'a Transfer, session: &'a Session, notes: &Notes) -> Result<Opened<'a>> {
-        super::carry::check_ends(transfer, session)?;
-        let mut destination: Box<dyn Destination> = match &transfer.output {
-            Output::Export { folder, codec, bases } => Box::new(ToExport::new(folder.clone(), *codec, bases)?),
-            Output::Table(table) => Box::new(ToTable::new(session.cluster(&table.site)?, table.name.clone())?),
-            Output::Bulk { table, staging } => {
-                Box::new(ToBulk::new(job, &transfer.input, table, staging.clone(), session, notes)?)
-            }
-            Output::HFiles { folder, table } => Box::new(ToHFiles::new(folder.clone(), table.clone())),
-        };
-        let (journal, earlier) = Journal::open(&destination.identity(), destination.journal_folder(), &job.running)?;
+        let mut destination = destination::open(job, transfer, session, notes)?;
+        let (journal, mut earlier) =
+            Journal::open(&destination.identity(), destination.journal_folder(), &job.running)?;
         let finished = if job.running.resume { destination.finished_earlier()? } else { None };
         let needs_checkpoints = finished.is_none();
+        if needs_checkpoints {
+            session.step.check_not_replaced(journal.handover.as_ref())?;
+            if let Some((earlier, handover)) = earlier.as_mut().zip(journal.handover.as_ref()) {
+                let mut handed = session.outcomes.take_pieces(handover, &session.resources)?;
+                handed.append(&mut earlier.pieces);
+                earlier.pieces = handed;
+            }
+        }
         let earlier = finished.or(earlier);
 
-        let started = earlier.as_ref().map_or_else(now_millis, |earlier| earlier.header.started);
-        let mut reading = session.reading(job.wanted.resolve(started, notes)?, job.policy.allow_loss, notes);
-        reading.needs_families = !matches!(transfer.output, Output::Export { .. }) || !job.reshape.renames.is_empty();
-        super::carry::check_labels(&transfer.input, job.reshape.drop_tags, session)?;
-        let (snapshot, source) = match (&transfer.input, &job.consistent) {
-            // A dry run takes none, and plans from the table.
-            (Input::Table(table), Some(root)) if !job.running.dry_run || earlier.is_some() && needs_checkpoints => {
-                let earlier = (earlier.as_ref().map(|earlier| &earlier.header), !needs_checkpoints);
-                Taken::open((table, root), earlier, session, &reading).map(|(taken, source)| (Some(taken), source))?
-            }
-            (Input::Text(text), _) => (None, text.open((job, &transfer.output, started), session, &reading)?),
-            (input, _) => (None, session.open(input, &reading)?),
-        };
-        let source = job.reshape.apply(source, &reading)?;
-        let mut header =
-            Header { started, job: in_words(job, &reading.selection, source.description(), &*destination) };
-        if let Input::Table(table) = &transfer.input
-            && !table.site.authorizations.is_empty()
-        {
-            header.job.insert("the visibility labels".into(), table.site.authorizations.join(", "));
-        }
-        if let Some(Taken { identity, name, .. }) = &snapshot {
-            header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
-        }
-        let work = Work { job, session, reading, source, header, is_resumed: earlier.is_some() };
+        let past = earlier.as_ref().map(|earlier| Past { header: &earlier.header, is_finished: !needs_checkpoints });
+        let (work, snapshot) = Work::open((job, transfer), past, None, &*destination, session, notes)?;
         if let Some(staged) = journal.staged().filter(|_| work.is_resumed) {
             destination.take_over(&work, &staged)?;
         }
-        let done = work.take_over(earlier, &*destination)?;
-        Ok(Opened { transfer, work, destination, journal, done, needs_checkpoints, snapshot })
+        journal.adopt(work.take_over(earlier, &*destination)?);
+        Ok(Opened { transfer, work, destination, journal, needs_checkpoints, snapshot })
     }
 
     pub fn units(&self, table: usize, route: Option<&Route>) -> Vec<Unit> {
@@ -83,8 +55,8 @@ impl<'a> Opened<'a> {
             range: &self.work.reading.selection.range,
             source: &self.work.source.description().extents,
             target: route.map_or(&[], |route| &route.regions),
-            cut_at_source: route.is_none_or(|route| route.cut_at_source),
-            done: &self.done,
+            for_hfiles: route.is_some_and(|route| route.for_hfiles),
+            done: &self.journal.pieces(),
         };
         ground.units(table)
     }
@@ -110,14 +82,22 @@ impl<'a> Opened<'a> {
     }
 
     pub fn begin(&self) -> Result<Route> {
+        let is_finishing = self.work.session.step.follows_plan();
+        // Shares that are still running now stop, and remove what they write after the sweep.
+        self.journal.handover.iter().try_for_each(Handover::withdraw)?;
         match self.needs_checkpoints {
-            true => self.journal.begin(Some(&self.work.header).filter(|_| !self.work.is_resumed), self.done.clone())?,
-            false => self.journal.adopt(self.done.clone()),
+            true if is_finishing => self.journal.carry_on()?,
+            true => self.journal.begin(Some(&self.work.header).filter(|_| !self.work.is_resumed))?,
+            false => {}
+        }
+        if self.work.is_resumed {
+            self.destination.sweep(&self.journal.pieces())?;
         }
         if let (Some(snapshot), Some(abandoned)) = (&self.snapshot, &self.journal.abandoned) {
             snapshot.supersede(abandoned);
         }
-        let route = self.destination.begin(&self.work, &self.done).inspect_err(|_| {
+        let route = self.destination.begin(&self.work, &self.journal.pieces());
+        let route = route.inspect_err(|_| {
             // Nothing was moved, so the corrected command should not have to be the same job.
             if !self.work.is_resumed {
                 let _ = self.journal.remove();
@@ -132,11 +112,28 @@ impl<'a> Opened<'a> {
         Ok(route)
     }
 
+    /// What a share must know to go on with this transfer. Its sign is a file that is there while the plan holds.
+    pub fn begun(&self, plan: Uuid) -> Begun {
+        let staging = self.destination.staging();
+        let folder = self.destination.journal_folder().or(staging.map(|staging| staging.folder.clone()));
+        let sign = folder.filter(|_| self.needs_checkpoints).map(|folder| folder.join(&format!(".plan-{plan}")));
+        Begun { header: self.work.header.clone(), staged: staging.map(Staging::staged), sign }
+    }
+
+    /// Leaves all as it is for the shares.
+    pub fn hand_over(&self, handover: Handover) -> Result<()> {
+        handover.sign.iter().try_for_each(|sign| sign.write(&[]))?;
+        self.journal.hand_over(handover)?;
+        self.destination.staging().inspect(|staging| staging.keep(true));
+        self.snapshot.iter().for_each(|snapshot| snapshot.keep(self.needs_checkpoints));
+        Ok(())
+    }
+
     /// Returns whether there is anything to resume.
     pub fn suspend(&self, is_damaged: bool) -> bool {
         if let Some(staging) = self.destination.staging() {
             // Staged files take the cluster's room, so they stay only if a resume has a use for them.
-            let keep = !is_damaged && (self.journal.has_pieces() || !self.done.is_empty());
+            let keep = !is_damaged && self.journal.has_pieces();
             staging.keep(keep);
             match keep {
                 true => self.work.notes().add(format!("files stay in {} until the job is run again", staging.folder)),
@@ -150,7 +147,7 @@ impl<'a> Opened<'a> {
     }
 
     pub fn finish(&self, route: &Route) -> Result<Tally> {
-        let (work, pieces) = (&self.work, self.journal.pieces());
+        let (work, pieces) = (&self.work, self.journal.take_pieces()?);
         let description = route.source.description();
         let tally = total(&pieces, &work.reading.selection.range, description)?;
         self.destination.finish(work, pieces)?;
@@ -164,55 +161,4 @@ impl<'a> Opened<'a> {
         }
         Ok(tally)
     }
-}
-
-impl Work<'_> {
-    /// The pieces of an earlier run of the same job that need not be done again.
-    fn take_over(&self, earlier: Option<Earlier>, destination: &dyn Destination) -> Result<Vec<Piece>> {
-        let Some(Earlier { header, pieces }) = earlier else {
-            if self.job.running.resume {
-                // Checkpoints are found by their output, so a mistyped output would otherwise start anew.
-                let same_input = |other: &&Header| other.job.get(INPUT) == self.header.job.get(INPUT);
-                let others = Journal::others(&self.job.running)?;
-                let elsewhere = others.iter().filter(|_| destination.journal_folder().is_none()).find(same_input);
-                elsewhere.map_or(Ok(()), |other| other.check_same(&self.header.job))?;
-                self.notes().add("there was no checkpoint to resume from, so the job began anew");
-            }
-            return Ok(Vec::new());
-        };
-        header.check_same(&self.header.job)?;
-        let pieces = destination.still_holds(self, pieces)?;
-        let cells: u64 = pieces.iter().map(|piece| piece.tally.cells).sum();
-        self.notes().add(format!("resumed the job of {}, with {cells} cells done", crate::model::Date(header.started)));
-        Ok(pieces)
-    }
-}
-
-/// All that decides a transfer's result, under the names by which the operator knows it.
-fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Destination) -> BTreeMap<String, String> {
-    let list = |items: Vec<String>| Some(items.join(", ")).filter(|list| !list.is_empty());
-    let flag = |given: bool| given.then(|| "given".to_owned());
-    let unless = |value: i64, default: i64| (value != default).then(|| value.to_string());
-    let all = Selection::default();
-    let words = [
-        (INPUT, Some(source.identity.clone())),
-        ("the output", Some(to.identity())),
-        ("the row range", Some(selection.range.to_string())),
-        ("--row-regex", selection.row_regex.as_ref().map(ToString::to_string)),
-        ("--family", list(selection.families.iter().map(ToString::to_string).collect())),
-        ("--versions", unless(selection.versions.into(), all.versions.into())),
-        ("--since", unless(selection.time.since, all.time.since)),
-        ("--until", unless(selection.time.until, all.time.until)),
-        ("--raw", flag(selection.raw)),
-        ("the stock raw scan", flag(selection.stock_raw.is_some())),
-        ("the filter", selection.filter.as_ref().map(ToString::to_string)),
-        ("--no-deletes", flag(selection.no_deletes)),
-        ("--rename-family", list(job.reshape.renames.iter().map(|(old, new)| format!("{old}:{new}")).collect())),
-        ("--drop-tags", flag(job.reshape.drop_tags)),
-        ("--repair", flag(job.policy.repair)),
-        ("--delete-extra", flag(job.policy.delete_extra)),
-        ("--verify", flag(job.policy.verify)),
-    ];
-    let words = words.into_iter().chain(to.options());
-    words.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }

@@ -8,7 +8,14 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::{Key, KeyRange, Tally};
 use crate::sink::Receipt;
-use crate::source::{Description, Extent};
+use crate::source::{Description, Extent, Source};
+
+/// A unit is worth dividing once it has this many bytes.
+pub const LARGE_BYTES: u64 = 32 << 20;
+/// Each piece is one more HFile in a store, and a store with more than 16 blocks its region's writes.
+const PIECES_IN_A_STORE: u64 = 8;
+/// A file ends at this size anyway.
+const HFILE_BYTES: u64 = 10 << 30;
 
 /// A key range of one table, for one worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,8 +27,23 @@ pub struct Unit {
     pub range: KeyRange,
     /// The server that does most of the work, when the plan was made.
     pub server: Option<String>,
-    /// An estimate, and never 0.
+    /// An estimate.
     pub bytes: u64,
+    /// How many more pieces than one it may give.
+    pub spare_cuts: u32,
+}
+
+impl Unit {
+    /// Takes off the second half of what follows a row, if the source knows a middle.
+    pub fn halve(&mut self, reached: Key, source: &dyn Source) -> Option<Unit> {
+        let spare = self.spare_cuts.checked_sub(1)?;
+        let rest = KeyRange::new(reached, self.range.end.clone());
+        let middle = source.middle(&rest).filter(|middle| *middle > rest.start && rest.ends_after(middle))?;
+        let range = KeyRange::new(middle.clone(), rest.end);
+        let half = Unit { range, bytes: self.bytes.div_ceil(2), spare_cuts: spare / 2, ..self.clone() };
+        (self.range.end, self.bytes, self.spare_cuts) = (middle, self.bytes / 2, spare - half.spare_cuts);
+        Some(half)
+    }
 }
 
 /// A range that is done and durable. A unit gives one piece or several.
@@ -30,6 +52,10 @@ pub struct Piece {
     pub range: KeyRange,
     pub tally: Tally,
     pub receipt: Receipt,
+}
+
+pub fn sort(pieces: &mut [Piece]) {
+    pieces.sort_unstable_by(|a, b| a.range.start.cmp(&b.range.start));
 }
 
 /// Adds up pieces in key order, and checks that they are all of the range and all that the source should have.
@@ -44,15 +70,15 @@ pub struct Ground<'a> {
     pub range: &'a KeyRange,
     pub source: &'a [Extent],
     pub target: &'a [Extent],
-    /// Whether a unit ends where an extent of the source does. It always ends where one of the target does.
-    pub cut_at_source: bool,
+    /// A unit ends where an extent of either side does. For HFiles only the target's count, so that a region gets few.
+    pub for_hfiles: bool,
     pub done: &'a [Piece],
 }
 
 impl Ground<'_> {
     /// The units that, with the pieces that are done, chain through the range. In key order.
     pub fn units(&self, table: usize) -> Vec<Unit> {
-        let extents = self.source.iter().filter(|_| self.cut_at_source).chain(self.target);
+        let extents = self.source.iter().filter(|_| !self.for_hfiles).chain(self.target);
         let mut cuts: Vec<Key> =
             extents.map(|extent| extent.range.start.clone()).filter(|key| !key.is_empty()).collect();
         cuts.sort_unstable();
@@ -79,8 +105,11 @@ impl Ground<'_> {
             let done = &self.done[range.overlapping(self.done, |piece| &piece.range)];
             let gaps = gaps(range, done);
             let left = done.iter().fold(bytes, |left, piece| left.saturating_sub(piece.tally.bytes));
-            let bytes = (left / gaps.len().max(1) as u64).max(1);
-            units.extend(gaps.into_iter().map(|range| Unit { table, number, range, server: server.clone(), bytes }));
+            let pieces = if self.for_hfiles { PIECES_IN_A_STORE + bytes / HFILE_BYTES } else { u32::MAX.into() };
+            let pieces = pieces.saturating_sub(done.len() as u64) / gaps.len().max(1) as u64;
+            let (bytes, spare_cuts) = ((left / gaps.len().max(1) as u64).max(1), pieces.saturating_sub(1) as u32);
+            let unit = |range| Unit { table, number, range, server: server.clone(), bytes, spare_cuts };
+            units.extend(gaps.into_iter().map(unit));
         }
         units
     }
@@ -105,7 +134,7 @@ fn gaps(range: &KeyRange, done: &[Piece]) -> Vec<KeyRange> {
 /// Takes from each server in turn, and from each its largest units first. Otherwise the order is scattered, because
 /// neighbours in key order share servers in the target too.
 pub fn spread(mut units: Vec<Unit>) -> Vec<Unit> {
-    units.sort_by_cached_key(|unit| (std::cmp::Reverse(unit.bytes.ilog2()), xxh3_64(&unit.range.start)));
+    units.sort_by_cached_key(|unit| (std::cmp::Reverse(unit.bytes.checked_ilog2()), xxh3_64(&unit.range.start)));
     let mut turns = HashMap::<Option<String>, usize>::new();
     let mut turn_of = |unit: &Unit| *turns.entry(unit.server.clone()).and_modify(|turn| *turn += 1).or_default();
     let mut units: Vec<_> = units.into_iter().map(|unit| (turn_of(&unit), unit)).collect();
@@ -135,7 +164,7 @@ mod tests {
             receipt: Receipt::Nothing,
         };
         let (range, done) = (&KeyRange::new(range.0, range.1), &done.iter().map(piece).collect::<Vec<_>>());
-        Ground { range, source: &extents(source), target: &extents(target), cut_at_source: true, done }.units(0)
+        Ground { range, source: &extents(source), target: &extents(target), for_hfiles: false, done }.units(0)
     }
 
     fn ranges(units: &[Unit]) -> String {

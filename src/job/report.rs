@@ -18,6 +18,8 @@ pub struct Report {
     pub error: Option<anyhow::Error>,
     /// Whether the job left checkpoints.
     pub can_resume: bool,
+    /// After a plan: how many shares are to be run. The job is not done before they are, and it is finished.
+    pub shares: Option<usize>,
 }
 
 #[derive(Default)]
@@ -29,8 +31,8 @@ pub struct TableReport {
     /// What would be moved, after a dry run.
     pub plan: Option<Planned>,
     pub notes: Notes,
-    /// The first cells that differ, as text.
-    pub differences: Vec<String>,
+    /// The lines for each of the first cells that differ.
+    pub differences: Vec<Vec<String>>,
     /// What a dry run on text would write first.
     pub first_cells: Vec<String>,
     pub error: Option<anyhow::Error>,
@@ -62,6 +64,10 @@ impl TableReport {
 
     pub(super) fn comparing(left: &Input, right: Option<&Input>) -> TableReport {
         TableReport::new(left, right.map_or("its checksums".into(), Input::to_string))
+    }
+
+    pub(super) fn of_pair((left, right): &(Input, Option<Input>)) -> TableReport {
+        TableReport::comparing(left, right.as_ref())
     }
 
     pub(super) fn end(&mut self, end: Result<Tally>) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use parking_lot::{Condvar, Mutex};
 
-use super::plan::{Piece, Unit, spread};
+use super::plan::{LARGE_BYTES, Piece, Unit, spread};
 use crate::model::{Batch, Counter, Fault, Key, KeyRange};
 use crate::runtime::{Resources, on_threads};
 use crate::sink::{Sink, Target};
@@ -15,8 +15,7 @@ use crate::source::Source;
 
 /// With the wait for the next checkpoint on top, a crash costs less than half a minute of work.
 const PIECE_TIME: Duration = Duration::from_secs(20);
-/// A unit is divided for an idle worker once it has shown itself to be large by one of these.
-const LARGE_BYTES: u64 = 32 << 20;
+/// A unit is divided for an idle worker once it has shown itself to be large, by its bytes or by this.
 const LARGE_TIME: Duration = Duration::from_secs(2);
 
 /// The two ends of one table's units.
@@ -93,13 +92,14 @@ fn move_unit(mut unit: Unit, lane: &Lane, queue: &Queue, resources: &Resources) 
         }
         let bytes = batch.bytes().len();
         carry_on(bytes)?;
-        if piece.is_due(lane.target)
+        if piece.is_due(lane.target, &unit)
             && let Some(last) = piece.counter.last()
         {
             let row_end = batch.split_while(|cell| cell.row() == last.row());
             piece.write(row_end)?;
             if let Some(next_row) = batch.first().map(|cell| Key::from(cell.row())) {
                 piece.commit(lane, next_row.clone())?;
+                unit.spare_cuts = unit.spare_cuts.saturating_sub(1);
                 piece = OpenPiece::begin(lane, &unit, next_row)?;
             }
         }
@@ -113,22 +113,13 @@ fn move_unit(mut unit: Unit, lane: &Lane, queue: &Queue, resources: &Resources) 
         undivided.1 += bytes as u64;
         if (undivided.1 >= LARGE_BYTES || undivided.0.elapsed() >= LARGE_TIME) && queue.has_idle_worker(resources.jobs)
         {
-            divide(&mut unit, &piece, lane.source).into_iter().for_each(|half| queue.add(half));
+            let reached = piece.counter.last().map_or_else(|| piece.start.clone(), |last| last.row().into());
+            unit.halve(reached, lane.source).into_iter().for_each(|half| queue.add(half));
             undivided = (Instant::now(), 0);
         }
     }
     resources.progress.advance(0, unit.bytes);
     piece.commit(lane, unit.range.end)
-}
-
-/// Takes the second half off what is left of a unit.
-fn divide(unit: &mut Unit, piece: &OpenPiece, source: &dyn Source) -> Option<Unit> {
-    let reached = piece.counter.last().map_or_else(|| piece.start.clone(), |last| last.row().into());
-    let rest = KeyRange::new(reached, unit.range.end.clone());
-    let middle = source.middle(&rest).filter(|middle| *middle > rest.start && rest.ends_after(middle))?;
-    let half = Unit { range: KeyRange::new(middle.clone(), rest.end), bytes: unit.bytes / 2, ..unit.clone() };
-    (unit.range.end, unit.bytes) = (middle, unit.bytes - half.bytes);
-    Some(half)
 }
 
 struct OpenPiece<'a> {
@@ -144,8 +135,11 @@ impl<'a> OpenPiece<'a> {
         Ok(OpenPiece { start, sink, counter: Counter::default(), began: Instant::now() })
     }
 
-    fn is_due(&self, target: &dyn Target) -> bool {
-        self.counter.bytes() >= target.piece_bytes() || self.began.elapsed() >= PIECE_TIME
+    /// A unit with few cuts to spare spreads them over what is left of it.
+    fn is_due(&self, target: &dyn Target, unit: &Unit) -> bool {
+        let bytes = self.counter.bytes();
+        let may_cut = unit.bytes.checked_div(unit.spare_cuts.into()).is_some_and(|least| bytes >= least);
+        bytes >= target.piece_bytes() || may_cut && target.has_checkpoints() && self.began.elapsed() >= PIECE_TIME
     }
 
     fn write(&mut self, batch: Batch) -> Result<()> {

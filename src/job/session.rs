@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::shares::{Layers, Outcomes, Step};
 use super::{Input, Running, Wanted, carry};
 use crate::cluster::{self, Cluster, Patience};
-use crate::config::{Hosts, Identity, Site};
+use crate::config::{Configuration, Hosts, Identity, Site};
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
-use crate::source::{Reading, SnapshotSource, Source, TableSource, open_files, open_hfiles};
-use crate::storage::Allowance;
+use crate::source::{
+    Listing, Reading, SnapshotSource, Source, TableSource, list_files, list_text, open_hfiles, open_joined,
+};
+use crate::storage::{Allowance, Location};
 
 /// Leaves most of a region server's 30 handlers to the applications.
 const CALLS_PER_SERVER: usize = 4;
@@ -27,12 +31,19 @@ pub struct Control {
     pub progress: Progress,
 }
 
-/// A cluster's address, who we are there, and how its names resolve.
-type Way = (String, Identity, Hosts);
+/// A cluster's address, who we are there, how its names resolve, and its settings.
+type Way = (String, Identity, Hosts, Configuration);
 
 pub struct Session {
     pub resources: Resources,
     pub patience: Patience,
+    /// When the job began, unless its checkpoints say that it began earlier.
+    pub started: i64,
+    pub step: Step,
+    /// Whether every machine of the job sees this one's paths.
+    pub is_mounted: bool,
+    pub layers: Layers,
+    pub outcomes: Outcomes,
     calls_per_server: usize,
     clusters: Mutex<HashMap<Way, Arc<dyn Cluster>>>,
 }
@@ -42,17 +53,25 @@ impl Session {
         let resources = Resources::new(&running.limits, control.stop.clone(), control.progress.clone())?;
         Allowance { budget: resources.budget.clone(), retry_for: running.retry_for, stop: control.stop.clone() }
             .grant();
+        // Each table holds a lock file open, and each store file of a snapshot its own. The usual soft limit is 1024.
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
         Ok(Session {
             resources,
             patience: Patience::new(running.retry_for, control.stop.clone()),
+            started: now_millis(),
+            step: Step::All,
+            is_mounted: true,
+            layers: Layers::new(),
+            outcomes: Outcomes::default(),
             calls_per_server: running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER),
             clusters: Mutex::default(),
         })
     }
 
     pub fn cluster(&self, site: &Site) -> Result<Arc<dyn Cluster>> {
-        let (mut clusters, key) =
-            (self.clusters.lock(), (site.registry()?.to_string(), site.identity()?, site.hosts.clone()));
+        let key = (site.registry()?.to_string(), site.identity()?, site.hosts.clone(), site.configuration.clone());
+        let mut clusters = self.clusters.lock();
         let connect = || cluster::connect(site, self.patience.clone(), self.calls_per_server);
         let cluster = clusters.get(&key).cloned().map_or_else(connect, Ok)?;
         Ok(clusters.entry(key).or_insert(cluster).clone())
@@ -69,6 +88,37 @@ impl Session {
         }
     }
 
+    pub fn require_shared(&self, path: &Location) -> Result<()> {
+        if self.is_mounted || path.local_path().is_none() {
+            return Ok(());
+        }
+        Err(usage!(
+            "{path} is a path of this machine, which the job's others cannot see: use hdfs:// or an object store, or \
+             add --mounted if every machine mounts it there"
+        ))
+    }
+
+    /// `None` for an input that is no plain files. Text is read as it stands.
+    pub fn list(&self, input: &Input, reading: &Reading) -> Result<Option<Listing>> {
+        Ok(Some(match input {
+            Input::Files(paths) => list_files(paths, reading)?,
+            Input::Text(text) => Listing::Unindexed(list_text(&text.paths, &text.format, &text.bad_lines)?.into()),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn open_files(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {
+        let files = match self.list(input, reading)?.context("the input is no files")? {
+            Listing::Unindexed(files) if !matches!(self.step, Step::All) => files,
+            listing => return listing.open(reading),
+        };
+        match (self.layers.get(&files.identity), &self.step) {
+            (Some(layers), _) => files.open_layers(layers, reading),
+            (None, Step::Plan(planner)) => Err(planner.hand_out_files(input, &files, reading, self)?.into()),
+            (None, _) => Err(damaged!("{} has changed since the job was planned: plan it again", files.name)),
+        }
+    }
+
     pub fn open(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {
         let source = match input {
             Input::Table(table) => {
@@ -76,11 +126,10 @@ impl Session {
                 carry::check_source(&cluster.carries()?, &reading.selection)?;
                 TableSource::open(cluster, &table.name, reading)
             }
-            Input::Files(paths) => open_files(paths, reading),
+            Input::Files(_) | Input::Text(_) => self.open_files(input, reading),
             Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
-            Input::Joined(paths) => crate::source::open_joined(paths, reading),
+            Input::Joined(paths) => open_joined(paths, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
-            Input::Text(_) => Err(usage!("text can only be imported")),
         }?;
         carry::note_unseen(source.description(), reading);
         Ok(source)

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Key, TableSchema};
 
@@ -37,7 +38,7 @@ enum Takes {
 }
 
 /// `FAMILY:KEY=VALUE`. Without a family it is the table's; without a value the setting is removed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
     family: Key,
     name: String,

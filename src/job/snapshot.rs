@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::Session;
 use crate::config::Site;
@@ -12,14 +13,14 @@ use crate::model::TableName;
 use crate::sink::Token;
 use crate::storage::Location;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NamedSnapshot {
     pub name: String,
     pub root: Root,
 }
 
 /// HBase's root directory.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Root {
     At(Location),
     Of(Arc<Site>),
@@ -46,6 +47,10 @@ impl fmt::Display for NamedSnapshot {
 impl Root {
     /// No call tells the root directory, but the staging folder of a bulk load into `table` lies two levels below it.
     pub(super) fn find(&self, session: &Session, table: &TableName) -> Result<Location> {
+        self.locate(session, table).and_then(|root| session.require_shared(&root).map(|()| root))
+    }
+
+    fn locate(&self, session: &Session, table: &TableName) -> Result<Location> {
         let site = match self {
             Root::At(root) => return Ok(root.clone()),
             Root::Of(site) => site,

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Exclusion, NamedSnapshot, Root, Setting};
 use crate::config::Site;
 use crate::format::codec::Codec;
@@ -15,7 +17,7 @@ use crate::source::Reshape;
 use crate::storage::Location;
 
 /// Moves cells from inputs to outputs. All transfers share one plan and one set of workers.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Job {
     pub transfers: Vec<Transfer>,
     /// Has each table read from a snapshot of the job's own, which will be in this root directory.
@@ -28,19 +30,19 @@ pub struct Job {
     pub running: Running,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Transfer {
     pub input: Input,
     pub output: Output,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Table {
     pub site: Arc<Site>,
     pub name: TableName,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Input {
     Table(Table),
     /// Exports or SequenceFiles.
@@ -53,7 +55,7 @@ pub enum Input {
     Text(Box<super::Text>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Output {
     /// With `bases`, an increment on top of that chain of exports.
     Export { folder: Location, codec: Option<Codec>, bases: Vec<Location> },
@@ -66,7 +68,7 @@ pub enum Output {
 }
 
 /// A selection whose times may depend on when the job first started.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Wanted {
     pub selection: Selection,
     pub since: Option<Moment>,
@@ -74,14 +76,14 @@ pub struct Wanted {
 }
 
 /// In milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Moment {
     At(i64),
     Ago(i64),
 }
 
 /// What the operator allows and asks for at the output.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub allow_loss: bool,
     /// The target's newer markers and versions may hide what is written.
@@ -106,12 +108,13 @@ pub struct Policy {
 }
 
 /// How a job runs. None of it changes the result, so a resume may differ in it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Running {
     pub limits: Limits,
     pub retry_for: Duration,
-    /// For locks, and for the checkpoints of jobs that write to a table.
-    pub checkpoint_dir: PathBuf,
+    pub lock_dir: PathBuf,
+    /// For the checkpoints of jobs that write to a table. Without it they go beside the locks.
+    pub checkpoint_dir: Option<Location>,
     pub resume: bool,
     pub dry_run: bool,
 }
@@ -122,12 +125,19 @@ impl Default for Running {
         let temp_dir =
             std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty()).map_or("/var/tmp".into(), PathBuf::from);
         Running {
-            checkpoint_dir: temp_dir.join(format!("hferry-{}", rustix::process::geteuid().as_raw())),
+            lock_dir: temp_dir.join(format!("hferry-{}", rustix::process::geteuid().as_raw())),
+            checkpoint_dir: None,
             limits: Limits { temp_dir, ..Default::default() },
             retry_for: Duration::from_secs(600),
             resume: false,
             dry_run: false,
         }
+    }
+}
+
+impl Running {
+    pub(super) fn checkpoints(&self) -> anyhow::Result<Location> {
+        self.checkpoint_dir.clone().map_or_else(|| Location::local(&self.lock_dir), Ok)
     }
 }
 

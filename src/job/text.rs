@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::output_folder::OutputFolder;
-use super::{Job, Moment, Output, Session};
+use super::{Input, Job, Moment, Output, Session};
 use crate::cluster::TableState;
 use crate::model::TableSchema;
-use crate::source::{BadLines, Reading, Source, TextFormat, open_text};
+use crate::source::{BadLines, Reading, Source, TextFormat};
 use crate::storage::Location;
 
 /// How many cells a dry run shows.
 const FIRST_CELLS: usize = 20;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Text {
     pub paths: Vec<Location>,
     pub format: TextFormat,
@@ -57,7 +58,8 @@ impl Text {
         format.family = format.family.or_else(|| families?.keys().next().cloned());
         let mut bad_lines = self.bad_lines.clone();
         bad_lines.reject_file.take_if(|_| job.running.dry_run);
-        let source = open_text(&self.paths, &format, &bad_lines, reading)?;
+        let text = Text { paths: self.paths.clone(), format, timestamp: None, bad_lines };
+        let source = session.open(&Input::Text(Box::new(text)), reading)?;
 
         // ImportTsv creates the table that its HFiles are for: one region, and HBase's default settings.
         if let Some(cluster) = cluster.filter(|_| is_stock && schema.is_none() && !job.running.dry_run) {

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::consume::Consumed;
-use super::destination::{Destination, Route, Work};
+use super::destination::{Destination, Route};
 use super::plan::{Piece, Unit};
 use super::to_hfiles::{files_of, route_to, verify_files};
 use super::to_table::ToTable;
+use super::work::Work;
 use super::{Input, Job, Session, Table};
 use crate::cluster::{Release, TableState};
 use crate::config::Site;
-use crate::format::hfile::Written;
+use crate::format::hfile::{List, Written};
 use crate::model::{KeyRange, TableSchema};
-use crate::runtime::{Notes, Resources};
+use crate::runtime::Notes;
 use crate::sink::{Loader, Staged, Staging, TableFacts, check_loadable};
 use crate::storage::Location;
 
@@ -42,7 +43,8 @@ impl ToBulk {
     ) -> Result<ToBulk> {
         let mut to = ToTable::new(session.cluster(&table.site)?, table.name.clone())?;
         let is_load = matches!(input, Input::HFiles(_));
-        to.trusts_labels = is_load;
+        // Files with a list of ours say where their labels are from, or that nobody knows.
+        to.trusts_labels = matches!(input, Input::HFiles(path) if path.join(List::NAME).stat()?.is_none());
         let consumed = match input {
             Input::HFiles(folder) if job.policy.consume_input => Consumed::list(folder)?,
             _ => None,
@@ -57,17 +59,20 @@ impl ToBulk {
             state.require_enabled(table)?;
             let schema = cluster.schema(table)?;
             check_loadable(table, &schema, &bulk.site, job.policy.allow_loss, notes)?;
-            bulk.loader(&schema, &session.resources, notes)?;
+            if !session.step.follows_plan() {
+                bulk.loader(&schema, session, notes)?;
+            }
         }
         Ok(bulk)
     }
 
-    fn loader(&self, schema: &TableSchema, resources: &Resources, notes: &Notes) -> Result<&Loader> {
+    fn loader(&self, schema: &TableSchema, session: &Session, notes: &Notes) -> Result<&Loader> {
         if let Some(loader) = self.loader.get() {
             return Ok(loader);
         }
-        let facts = TableFacts { schema, site: &self.site, resources, notes };
+        let facts = TableFacts { schema, site: &self.site, resources: &session.resources, notes };
         let loader = Loader::open(&self.to.cluster, &self.to.table, &facts, self.staging.as_ref())?;
+        session.require_shared(&loader.staging.folder)?;
         Ok(self.loader.get_or_init(|| loader))
     }
 
@@ -102,7 +107,13 @@ impl Destination for ToBulk {
         let staging = Staging::reopen(cluster, table, &self.site, staged)?;
         staging.keep(true);
         // Without its table or its folder, the job begins again.
-        if self.loader.get().is_some() && staging.folder.stat()?.is_some() {
+        let (follows_plan, is_there) = (work.session.step.follows_plan(), staging.folder.stat()?.is_some());
+        ensure!(
+            is_there || !follows_plan,
+            "the job's staging folder {} is gone, or cannot be seen from here",
+            staging.folder
+        );
+        if is_there && (follows_plan || self.loader.get().is_some()) {
             let (schema, resources) = (&cluster.schema(table)?, &work.session.resources);
             let facts = TableFacts { schema, site: &self.site, resources, notes: work.notes() };
             self.loader = Loader::on(staging, cluster, table, &facts)?.into();
@@ -138,7 +149,7 @@ impl Destination for ToBulk {
 
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
         let Route { source, regions, .. } = self.to.begin(work, done)?;
-        let loader = self.loader(&self.to.schema, &work.session.resources, work.notes())?;
+        let loader = self.loader(&self.to.schema, work.session, work.notes())?;
         Ok(route_to(loader.layout.clone(), source, regions, work))
     }
 

@@ -7,13 +7,14 @@ use anyhow::{Result, bail};
 use bytesize::ByteSize;
 
 use super::consistent::CONSISTENT;
-use super::destination::{Destination, Route, Work};
-use super::journal::{Earlier, Header, INPUT, differences, load_whole};
+use super::destination::{Destination, Route};
+use super::journal::{Earlier, Header, INPUT, differences};
 use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit};
 use super::verify::read_through;
+use super::work::Work;
 use crate::format::codec::Codec;
-use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, Part};
+use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, Part, PartFile};
 use crate::format::sealed::Sealed;
 use crate::model::{Selection, Tally};
 use crate::runtime::now_millis;
@@ -71,17 +72,20 @@ impl ToExport {
     }
 
     fn manifest(&self) -> Result<Option<Manifest>> {
-        load_whole(&self.folder.join(MANIFEST))
+        Manifest::load_whole(&self.folder.join(MANIFEST))
     }
+}
 
-    /// Removes what an earlier run wrote after its last checkpoint.
-    fn remove_all_but(&self, kept: &HashSet<String>) -> Result<()> {
-        let inventory = Inventory::take(&self.folder)?;
-        let unwanted = |name: &&String| Inventory::is_part(name) && !kept.contains(*name);
-        inventory.parts.keys().filter(unwanted).try_for_each(|name| self.folder.join(name).remove())?;
-        let indexes = self.folder.join(INDEX_FOLDER);
-        inventory.indexes.keys().filter(unwanted).try_for_each(|name| indexes.join(name).remove())
-    }
+fn files_of(pieces: &[Piece]) -> impl Iterator<Item = &PartFile> {
+    pieces
+        .iter()
+        .flat_map(|piece| match &piece.receipt {
+            Receipt::Part { file, changes } => {
+                [Some(file), changes.as_ref().and_then(|changes| changes.removals.as_ref())]
+            }
+            _ => [None, None],
+        })
+        .flatten()
 }
 
 fn part_of(piece: Piece) -> Result<Part> {
@@ -121,9 +125,7 @@ impl Destination for ToExport {
 
     fn still_holds(&self, _: &Work, mut pieces: Vec<Piece>) -> Result<Vec<Piece>> {
         let inventory = Inventory::take(&self.folder)?;
-        pieces.retain(|piece| {
-            part_of(piece.clone()).is_ok_and(|part| part.files().all(|file| inventory.check(file).is_ok()))
-        });
+        pieces.retain(|piece| files_of(std::slice::from_ref(piece)).all(|file| inventory.check(file).is_ok()));
         Ok(pieces)
     }
 
@@ -139,16 +141,21 @@ impl Destination for ToExport {
         if work.job.running.dry_run { self.check_room(work, units) } else { Ok(()) }
     }
 
+    fn sweep(&self, done: &[Piece]) -> Result<()> {
+        let kept: HashSet<_> = files_of(done).map(|file| &file.name).collect();
+        let inventory = Inventory::take(&self.folder)?;
+        let unwanted = |name: &&String| Inventory::is_part(name) && !kept.contains(*name);
+        inventory.parts.keys().filter(unwanted).try_for_each(|name| self.folder.join(name).remove())?;
+        let indexes = self.folder.join(INDEX_FOLDER);
+        inventory.indexes.keys().filter(unwanted).try_for_each(|name| indexes.join(name).remove())
+    }
+
     fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
-        let parts = done.iter().cloned().map(part_of).collect::<Result<Vec<_>>>()?;
-        let kept = parts.iter().flat_map(Part::files).map(|file| file.name.clone()).collect();
-        if work.is_resumed {
-            self.remove_all_but(&kept)?;
-        }
+        let (kept, attempt) = (files_of(done).map(|file| file.name.clone()).collect(), work.session.step.attempt());
         self.folder.join(INDEX_FOLDER).create_folder(Access::Private)?;
         let base = (!self.bases.is_empty()).then(|| ToExport::read_chain(work, self.bases.clone())).transpose()?;
-        let target = Box::new(ExportTarget::new(self.folder.clone(), self.codec, base, kept));
-        Ok(Route { source: work.source.clone(), target, regions: Vec::new(), cut_at_source: true })
+        let target = Box::new(ExportTarget::new(self.folder.clone(), self.codec, base, kept, attempt));
+        Ok(Route { source: work.source.clone(), target, regions: Vec::new(), for_hfiles: false })
     }
 
     fn finish(&self, work: &Work, pieces: Vec<Piece>) -> Result<()> {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::Table;
-use super::destination::{Destination, Route, Work};
+use super::destination::{Destination, Route};
 use super::new_table::NewTable;
 use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit};
+use super::work::Work;
 use crate::cluster::TableState;
 use crate::format::hfile::{HFile, List, Written};
 use crate::format::manifest::TEMPORARY;
@@ -53,21 +54,6 @@ impl ToHFiles {
             .add(format!("the files follow the schema and split points of the input, since no table {name} was found"));
         NewTable::design(name, source, &work.job.policy, None, &Default::default())
     }
-
-    /// Removes what an earlier run wrote after its last checkpoint.
-    fn remove_all_but(&self, done: &[Piece]) -> Result<()> {
-        let kept: HashSet<_> = files_of(done).map(|file| &file.name).collect();
-        for family in self.folder.list()?.iter().filter(|entry| entry.is_folder && entry.name != TEMPORARY) {
-            let family = self.folder.join(&family.name);
-            let is_ours = |name: &String| uuid::Uuid::try_parse(name).is_ok() && !kept.contains(name);
-            family
-                .list()?
-                .iter()
-                .filter(|file| is_ours(&file.name))
-                .try_for_each(|file| family.join(&file.name).remove())?;
-        }
-        self.folder.join(List::NAME).remove()
-    }
 }
 
 pub fn files_of(pieces: &[Piece]) -> impl Iterator<Item = &Written> {
@@ -99,11 +85,10 @@ pub fn verify_files(folder: &Location, pieces: &[Piece], work: &Work) -> Result<
     resources.each(pieces, verify).map(drop)
 }
 
-/// Units end at the target's regions alone, so that a region gets few files however the source was cut.
 pub fn route_to(layout: Arc<Layout>, source: Arc<dyn Source>, regions: Vec<Extent>, work: &Work) -> Route {
     let split_points = regions.iter().skip(1).map(|region| region.range.start.clone()).collect();
     let target = Box::new(HFileTarget { layout, split_points, now: work.header.started });
-    Route { source, target, regions, cut_at_source: false }
+    Route { source, target, regions, for_hfiles: true }
 }
 
 impl Destination for ToHFiles {
@@ -139,10 +124,21 @@ impl Destination for ToHFiles {
         }
     }
 
-    fn begin(&self, work: &Work, done: &[Piece]) -> Result<Route> {
-        if work.is_resumed {
-            self.remove_all_but(done)?;
+    fn sweep(&self, done: &[Piece]) -> Result<()> {
+        let kept: HashSet<_> = files_of(done).map(|file| &file.name).collect();
+        for family in self.folder.list()?.iter().filter(|entry| entry.is_folder && entry.name != TEMPORARY) {
+            let family = self.folder.join(&family.name);
+            let is_ours = |name: &String| uuid::Uuid::try_parse(name).is_ok() && !kept.contains(name);
+            family
+                .list()?
+                .iter()
+                .filter(|file| is_ours(&file.name))
+                .try_for_each(|file| family.join(&file.name).remove())?;
         }
+        self.folder.join(List::NAME).remove()
+    }
+
+    fn begin(&self, work: &Work, _: &[Piece]) -> Result<Route> {
         let (schema, resources) = (&self.schema, &work.session.resources);
         let facts = TableFacts { schema, site: &self.table.site, resources, notes: work.notes() };
         let layout = Layout::new(self.folder.clone(), Purpose::Output, &facts)?;

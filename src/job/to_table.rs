@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use uuid::Uuid;
 
-use super::destination::{Destination, Route, Work};
+use super::destination::{Destination, Route};
 use super::new_table::NewTable;
 use super::plan::{Piece, Unit};
+use super::work::Work;
 use super::{carry, loss};
 use crate::cluster::{self, Carries, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
 use crate::model::{Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
@@ -101,7 +102,7 @@ impl ToTable {
         let same_cluster = source.cluster_id.map_or(self.trusts_labels, |id| id == self.cluster_id);
         self.labels = Labelling::at(&self.cluster, source, same_cluster)?;
         match self.cluster.table_state(table)? {
-            TableState::Absent => {
+            TableState::Absent if !work.session.step.follows_plan() => {
                 let mut new = NewTable::design(table, source, &work.job.policy, self.cluster.release()?, work.notes())?;
                 carry::fit_new_table(&self.carries, &mut new, work)?;
                 (self.schema, self.to_create) = (new.schema, Some(new.split_points));
@@ -224,7 +225,7 @@ impl Destination for ToTable {
             source: Arc::new(Fitted::new(work.source.clone(), self.fit(work), work.job.policy.allow_loss)),
             target: self.target(work),
             regions: self.cluster.regions(&self.table)?.into_iter().map(Extent::from).collect(),
-            cut_at_source: true,
+            for_hfiles: false,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The course of a job: open, check, begin, move, finish.
+//! The course of a job: plan, move, finish. One process takes all three steps, unless shares do the moving.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::destination::Route;
 use super::opened::Opened;
 use super::run::{Lane, run_lanes};
+use super::shares::Step;
 use super::{Job, Output, Report, Session};
 use crate::model::{Fault, Tally};
 use crate::runtime::Resources;
@@ -25,6 +26,7 @@ const ENOUGH_REFUSALS: usize = 20;
 pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     let resources = &session.resources;
     report.tables = Report::of(&job.transfers).tables;
+    session.recall(report)?;
     let opened = open_all(job, session, report)?;
     if job.running.dry_run || opened.len() < job.transfers.len() {
         return Ok(());
@@ -34,9 +36,18 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl 
     let ends = with_checkpoints(&opened, session, || {
         let routes = resources.each(&opened, Opened::begin)?;
         session.patience.job_started();
-        let moved = move_cells(&opened, &routes, session);
-        finish_all(job, &opened, &routes, moved, &resources.unstoppable())
+        let superseded = opened.iter().filter_map(|opened| opened.journal.handover.as_ref());
+        session.step.remove_superseded(superseded)?;
+        let moved = match &session.step {
+            Step::Plan(planner) => {
+                return planner.hand_out_transfers(job, &opened, &routes, session, report).map(|()| None);
+            }
+            Step::Finish(_) => opened.iter().map(|_| Ok(())).collect(),
+            _ => move_cells(&opened, &routes, session),
+        };
+        finish_all(job, &opened, &routes, moved, &resources.unstoppable()).map(Some)
     });
+    let Some(ends) = ends.transpose() else { return Ok(()) };
     // Checkpoints stay until every table is done, so that a resume skips those that are.
     let all_done = ends.as_ref().is_ok_and(|ends| ends.iter().all(Result::is_ok));
     if !all_done {

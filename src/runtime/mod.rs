@@ -12,7 +12,7 @@ mod stop;
 use std::sync::LazyLock;
 
 pub use budget::{Budget, Reservation};
-pub use progress::{Notes, Phase, Progress};
+pub use progress::{Noted, Notes, Phase, Progress};
 pub use read_ahead::read_ahead;
 pub use resources::{Limits, Resources, on_threads};
 pub use stop::Stop;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::{Budget, Progress, Stop};
 use crate::model::Batches;
@@ -21,7 +22,7 @@ const MAX_JOBS: usize = 1024;
 const MAX_BURST: Duration = Duration::from_millis(200);
 
 /// What the operator allows a job. `None` leaves the choice to us.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub jobs: Option<usize>,
     pub memory: Option<usize>,

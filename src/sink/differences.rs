@@ -10,7 +10,6 @@ use crate::runtime::Notes;
 use crate::sort::Pair;
 use crate::storage::Upload;
 
-const EXAMPLES: usize = 100;
 /// A longer line is cut in the summary, but not in the file.
 const EXAMPLE_CHARS: usize = 1000;
 
@@ -23,11 +22,11 @@ pub struct Differences<'a> {
 }
 
 impl<'a> Differences<'a> {
+    pub const EXAMPLES: usize = 100;
     pub const KINDS: [&'static str; 3] = ["missing", "extra", "changed"];
     const APART: &'static str = "in_flux";
 
     pub fn new(notes: Notes, file: Option<&'a Mutex<Box<dyn Upload>>>) -> Differences<'a> {
-        notes.count(&Differences::KINDS.map(|kind| (kind, 0)));
         Differences { notes, file, examples: Mutex::default() }
     }
 
@@ -46,10 +45,10 @@ impl<'a> Differences<'a> {
         }
         let (mut examples, key) = (self.examples.lock(), pair.cell().key());
         let at = examples.partition_point(|(known, _)| known.get() < key);
-        if at < EXAMPLES {
+        if at < Differences::EXAMPLES {
             let cut = |line: String| line.get(..EXAMPLE_CHARS).map_or(line.clone(), |start| format!("{start}..."));
             examples.insert(at, (key.to_owned(), lines().map(cut).collect()));
-            examples.truncate(EXAMPLES);
+            examples.truncate(Differences::EXAMPLES);
         }
         Ok(())
     }
@@ -62,7 +61,8 @@ impl<'a> Differences<'a> {
         }
     }
 
-    pub fn into_examples(self) -> Vec<String> {
-        self.examples.into_inner().into_iter().flat_map(|(_, lines)| lines).collect()
+    /// The lines for each cell.
+    pub fn into_examples(self) -> Vec<Vec<String>> {
+        self.examples.into_inner().into_iter().map(|(_, lines)| lines).collect()
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Receipt, Sink, Target};
 use crate::format::codec::Codec;
-use crate::format::manifest::{Changes, PART_PREFIX, PartFile, REMOVALS_PREFIX};
+use crate::format::manifest::{Changes, INDEX_FOLDER, PART_PREFIX, PartFile, REMOVALS_PREFIX};
 use crate::format::part::PartWriter;
 use crate::model::{BATCH_BYTES, Batch, BatchBuilder, Cell, KeyRange};
 use crate::sort::{Comparison, Pair};
@@ -24,22 +24,31 @@ pub struct ExportTarget {
     folder: Location,
     codec: Option<Codec>,
     base: Option<Arc<dyn Source>>,
+    /// The names of the parts that an earlier run has left, and of our own.
     names: Mutex<HashSet<String>>,
+    /// Ends each name, where other processes may write the same ranges.
+    suffix: String,
 }
 
 impl ExportTarget {
-    /// `taken` names the parts that an earlier run has left.
-    pub fn new(folder: Location, codec: Option<Codec>, base: Option<Arc<dyn Source>>, taken: HashSet<String>) -> Self {
-        ExportTarget { folder, codec, base, names: Mutex::new(taken) }
+    pub fn new(
+        folder: Location,
+        codec: Option<Codec>,
+        base: Option<Arc<dyn Source>>,
+        taken: HashSet<String>,
+        attempt: Option<&str>,
+    ) -> Self {
+        let suffix = attempt.map(|attempt| format!("-{attempt}")).unwrap_or_default();
+        ExportTarget { folder, codec, base, names: Mutex::new(taken), suffix }
     }
 
     /// A region's first part is named as the stock tool would name it.
     fn new_name(&self, unit: usize) -> String {
         let (mut names, first) = (self.names.lock(), format!("{PART_PREFIX}m-{unit:05}"));
-        let (mut name, mut later) = (first.clone(), 0);
+        let (mut name, mut later) = (format!("{first}{}", self.suffix), 0);
         while !names.insert(name.clone()) {
             later += 1;
-            name = format!("{first}-{later:04}");
+            name = format!("{first}-{later:04}{}", self.suffix);
         }
         name
     }
@@ -61,6 +70,14 @@ impl Target for ExportTarget {
 
     fn piece_bytes(&self) -> u64 {
         PART_BYTES
+    }
+
+    fn discard(&self) -> Result<()> {
+        let names = self.names.lock();
+        let mut names = names.iter().flat_map(|name| [name.clone(), format!("{REMOVALS_PREFIX}{name}")]);
+        names.try_for_each(|name| {
+            self.folder.join(&name).remove().and(self.folder.join(INDEX_FOLDER).join(&name).remove())
+        })
     }
 }
 

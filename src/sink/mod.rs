@@ -40,6 +40,16 @@ pub trait Target: Send + Sync {
     fn piece_bytes(&self) -> u64 {
         u64::MAX
     }
+
+    /// Whether a piece ends early so that a checkpoint can record it.
+    fn has_checkpoints(&self) -> bool {
+        true
+    }
+
+    /// Removes the files of all pieces, finished or not.
+    fn discard(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub trait Sink {

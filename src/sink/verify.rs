@@ -27,8 +27,8 @@ pub struct Side {
 
 /// The left side is the one that is written to its sinks.
 pub struct Verifier<'a> {
-    pub left: Side,
-    pub right: Side,
+    pub left: &'a Side,
+    pub right: &'a Side,
     pub started: i64,
     pub differences: &'a Differences<'a>,
     pub resources: &'a Resources,
@@ -36,7 +36,7 @@ pub struct Verifier<'a> {
 
 impl Target for Verifier<'_> {
     fn open(&self, _: usize, range: &KeyRange) -> Result<Box<dyn Sink + '_>> {
-        let comparison = Comparison::new(self.read(&self.right, range));
+        let comparison = Comparison::new(self.read(self.right, range));
         Ok(Box::new(VerifySink { comparison, suspects: Suspects { verifier: self, rows: None, same_bytes: 0 } }))
     }
 }
@@ -93,9 +93,9 @@ impl Suspects<'_> {
         let Some((first, last, suspected)) = self.rows.take() else { return Ok(()) };
         let (verifier, rows) = (self.verifier, KeyRange::through(&first, &last));
         let mut second_look = SecondLook::new(verifier);
-        let mut comparison = Comparison::new(verifier.read(&verifier.right, &rows));
+        let mut comparison = Comparison::new(verifier.read(verifier.right, &rows));
         verifier
-            .read(&verifier.left, &rows)
+            .read(verifier.left, &rows)
             .try_for_each(|batch| comparison.feed(&batch?, |pair| second_look.see(pair)))?;
         comparison.finish(&rows, |pair| second_look.see(pair))?;
         second_look.judge()?;
@@ -167,7 +167,7 @@ impl<'a> SecondLook<'a> {
         let row = |doubt: Option<&Doubt>| Some(Key::from(doubt?.column()?[0]));
         let Some((first, last)) = row(doubts.first()).zip(row(doubts.last())) else { return Ok(()) };
         let rows = KeyRange::through(&first, &last);
-        for side in [&verifier.left, &verifier.right] {
+        for side in [verifier.left, verifier.right] {
             for batch in side.recent.iter().flat_map(|recent| recent(&rows)) {
                 let latest = now_millis() + CLOCK_SKEW_MILLIS;
                 batch?

@@ -47,20 +47,24 @@ impl Export {
     /// The range's cells in one file of each part.
     fn read(&self, range: &KeyRange, file_of: fn(&Part) -> Option<&PartFile>) -> Batches {
         let (export, range) = (self.clone(), range.clone());
-        Box::new(self.parts_in(&range).flat_map(move |at| {
-            let (export, range) = (export.clone(), range.clone());
-            lazily(move || {
-                let Some(file) = file_of(&export.manifest.parts[at]) else { return Ok(Box::new(std::iter::empty())) };
-                let (reader, index) = file.open(&export.folder)?;
-                let stretches = pieces_in(&index.stretches, |stretch| &stretch.first_row, &range);
-                Ok(Box::new(stretches.clone().flat_map(move |n| {
-                    let cells = reader.read_stretch(&index, n);
-                    let is_edge = n == stretches.start || n + 1 == stretches.end;
-                    if is_edge { clipped(lazily(|| cells), &range) } else { lazily(|| cells) }
-                })))
-            })
+        Box::new(self.parts_in(&range).flat_map(move |at| match file_of(&export.manifest.parts[at]) {
+            Some(file) => read_part(&export.folder, file, &range),
+            None => Box::new(std::iter::empty()),
         }))
     }
+}
+
+pub(super) fn read_part(folder: &Location, file: &PartFile, range: &KeyRange) -> Batches {
+    let (folder, file, range) = (folder.clone(), file.clone(), range.clone());
+    lazily(move || {
+        let (reader, index) = file.open(&folder)?;
+        let stretches = pieces_in(&index.stretches, |stretch| &stretch.first_row, &range);
+        Ok(Box::new(stretches.clone().flat_map(move |n| {
+            let cells = reader.read_stretch(&index, n);
+            let is_edge = n == stretches.start || n + 1 == stretches.end;
+            if is_edge { clipped(lazily(|| cells), &range) } else { lazily(|| cells) }
+        })))
+    })
 }
 
 impl ExportSource {

@@ -7,14 +7,28 @@ use anyhow::{Result, bail};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
-use super::{Reading, Source, stock};
+use super::{Reading, Source, Unindexed};
 use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, SUCCESS, TEMPORARY};
 use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
 use crate::storage::{Entry, Location};
 
+pub enum Listing {
+    Indexed(Vec<Export>),
+    Unindexed(Box<Unindexed>),
+}
+
+impl Listing {
+    pub fn open(self, reading: &Reading) -> Result<Arc<dyn Source>> {
+        match self {
+            Listing::Indexed(chain) => Ok(Arc::new(ExportSource::open(chain, reading)?)),
+            Listing::Unindexed(files) => files.open(reading),
+        }
+    }
+}
+
 /// Takes one export of ours with its increments, or any number of stock exports and SequenceFiles.
-pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
+pub fn list_files(paths: &[Location], reading: &Reading) -> Result<Listing> {
     let (mut exports, mut files) = (Vec::new(), Vec::new());
     for path in paths {
         match path.stat()? {
@@ -29,8 +43,11 @@ pub fn open_files(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sourc
     }
     let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
     match exports.first() {
-        None => stock::open(name, &files, reading),
-        Some(_) if exports.len() == paths.len() => Ok(Arc::new(ExportSource::open(exports, reading)?)),
+        None => {
+            let identity = listing_identity(&name, &files);
+            Ok(Listing::Unindexed(Box::new(Unindexed { name, identity, files: files.into(), text: None })))
+        }
+        Some(_) if exports.len() == paths.len() => Ok(Listing::Indexed(exports)),
         Some(export) => Err(usage!("{} has a manifest, so only its increments can be read with it", export.folder)),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::sorted::SortedSource;
-use super::{Description, Reading, Source, open_files};
+use super::{Description, Reading, Source, list_files};
 use crate::model::{Retention, Tally};
 use crate::sort::Sorter;
 use crate::storage::Location;
@@ -13,7 +13,7 @@ use crate::storage::Location;
 /// Each path gets the checks that it would get alone. Among equal keys the last path wins.
 pub fn open_joined(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Source>> {
     let resources = &reading.resources;
-    let open = |path| open_files(std::slice::from_ref(path), reading);
+    let open = |path| list_files(std::slice::from_ref(path), reading)?.open(reading);
     let sources: Vec<_> = (0..).zip(paths.iter().map(open).collect::<Result<Vec<_>>>()?).collect();
     let all: Vec<_> = sources.iter().map(|(_, source)| source.description()).collect();
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
 use super::{Description, Reading, Source};
 use crate::model::{Batch, BatchBuilder, Batches, FamilySchema, FamilyTally, Key, KeyRange, Retention};
@@ -11,7 +12,7 @@ use crate::runtime::Resources;
 use crate::sort::combine;
 
 /// Changes to the cells on their way.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reshape {
     /// Old family names and their new ones.
     pub renames: BTreeMap<Key, Key>,

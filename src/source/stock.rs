@@ -4,49 +4,48 @@
 
 use std::sync::Arc;
 
-use super::files::listing_identity;
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use super::sorted::SortedSource;
 use super::survey::{Findings, Mark, Survey};
+use super::unindexed::{Cells, Ordered, regions_for};
 use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
 use crate::format::part::PartReader;
 use crate::model::{Batches, Key, KeyRange, OwnedCellKey, Retention, Tally, filter_cells};
-use crate::sort::{OutOfOrder, Sorted, Sorter, merge};
+use crate::sort::{OutOfOrder, Sorter, merge};
 use crate::storage::{Entry, Location};
 
-/// A table that is created from the data gets regions of at most this size, well below where HBase splits them.
-const REGION_BYTES: u64 = 4 << 30;
+type Files = Arc<[(Location, Entry)]>;
 
-struct StockSource {
+pub(super) struct StockSource {
+    files: Files,
     /// In key order.
-    runs: Arc<[Run]>,
+    runs: Vec<Run>,
     description: Description,
     reading: Reading,
 }
 
 /// A file that has cells.
-struct Run {
-    file: Location,
-    length: u64,
-    marks: Vec<Mark>,
-    bytes: u64,
-    first: OwnedCellKey,
-    last: OwnedCellKey,
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Run {
+    /// Its place in the input.
+    file: usize,
+    pub rows: KeyRange,
+    pub marks: Vec<Mark>,
+    pub bytes: u64,
 }
 
-pub fn open(name: String, files: &[(Location, Entry)], reading: &Reading) -> Result<Arc<dyn Source>> {
-    let description = Description { identity: listing_identity(&name, files), name, ..Default::default() };
-
+/// `first` is the place of the first of these files in the input.
+pub(super) fn order(files: &[(Location, Entry)], first: usize, reading: &Reading) -> Result<Ordered> {
     let survey = Survey::new(files, &reading.resources);
     match survey.run("checking", |_, cells| merge(vec![cells]).try_for_each(|batch| batch.map(drop))) {
         Err(error) if !error.is::<OutOfOrder>() => Err(error),
-        Err(_) => sort(&survey, description, reading),
+        Err(_) => sort(&survey, reading),
         Ok(findings) => {
-            let tally = tally_of(&findings);
-            match runs_of(files, &survey, findings) {
-                Some(runs) => Ok(Arc::new(StockSource::new(runs, tally, description, reading)?)),
-                None => sort(&survey, description, reading),
+            let families = tally_of(&findings).families;
+            match runs_of(&survey, first, findings) {
+                Some(runs) => Ok(Ordered { cells: Cells::InPlace(runs), families, bad_lines: 0 }),
+                None => sort(&survey, reading),
             }
         }
     }
@@ -63,34 +62,32 @@ fn tally_of(findings: &[Findings]) -> Tally {
     tally
 }
 
-fn forget_versions(tally: &mut Tally) {
+pub(super) fn forget_versions(tally: &mut Tally) {
     tally.families.iter_mut().for_each(|family| family.versions = Retention::ALL_VERSIONS);
 }
 
 /// `None` unless the files can be put into one ascending sequence.
-fn runs_of(files: &[(Location, Entry)], survey: &Survey, findings: Vec<Findings>) -> Option<Vec<Run>> {
-    let mut runs: Vec<Option<Run>> = files.iter().map(|_| None).collect();
+fn runs_of(survey: &Survey, first_file: usize, findings: Vec<Findings>) -> Option<Vec<Run>> {
+    let mut runs: Vec<(Run, OwnedCellKey, OwnedCellKey)> = Vec::new();
     for (slice, found) in survey.slices.iter().zip(findings) {
         let Some((first, last)) = found.first.zip(found.last) else { continue };
-        let (file, entry) = &files[slice.file];
-        match &mut runs[slice.file] {
-            Some(run) if run.last.get() > first.get() => return None,
-            Some(run) => {
+        let (file, bytes) = (first_file + slice.file, found.tally.bytes);
+        let rows = KeyRange::through(&first.get().row().into(), &last.get().row().into());
+        match runs.last_mut().filter(|(run, ..)| run.file == file) {
+            Some((.., reached)) if reached.get() > first.get() => return None,
+            Some((run, _, reached)) => {
                 run.marks.extend(found.marks);
-                (run.bytes, run.last) = (run.bytes + found.tally.bytes, last);
+                (run.bytes, run.rows.end, *reached) = (run.bytes + bytes, rows.end, last);
             }
-            empty => {
-                let (file, length, bytes) = (file.clone(), entry.length, found.tally.bytes);
-                *empty = Some(Run { file, length, marks: found.marks, bytes, first, last });
-            }
+            None => runs.push((Run { file, rows, marks: found.marks, bytes }, first, last)),
         }
     }
-    let mut runs: Vec<_> = runs.into_iter().flatten().collect();
-    runs.sort_by(|a, b| a.first.get().cmp(&b.first.get()));
-    runs.is_sorted_by(|a, b| a.last.get() < b.first.get()).then_some(runs)
+    runs.sort_by(|a, b| a.1.get().cmp(&b.1.get()));
+    let is_ascending = runs.is_sorted_by(|(.., last), (_, first, _)| last.get() < first.get());
+    is_ascending.then(|| runs.into_iter().map(|(run, ..)| run).collect())
 }
 
-fn sort(survey: &Survey, mut description: Description, reading: &Reading) -> Result<Arc<dyn Source>> {
+fn sort(survey: &Survey, reading: &Reading) -> Result<Ordered> {
     let Reading { resources, selection, .. } = reading;
     let sorter = Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone());
     let findings = survey.run("sorting", |number, cells| {
@@ -105,23 +102,15 @@ fn sort(survey: &Survey, mut description: Description, reading: &Reading) -> Res
 
     let mut tally = tally_of(&findings);
     forget_versions(&mut tally);
-    description.families = tally.families;
-    description.split_points = split_points(&sorted);
-    description.narrow(selection)?;
-    Ok(Arc::new(SortedSource::new(sorted, description, reading.clone())))
-}
-
-/// For a table that is created from the data.
-pub fn split_points(sorted: &Sorted) -> Vec<Key> {
-    sorted.split_points(sorted.bytes().div_ceil(REGION_BYTES).max(1) as usize)
+    Ok(Ordered { cells: Cells::Sorted(sorted), families: tally.families, bad_lines: 0 })
 }
 
 impl StockSource {
-    fn new(runs: Vec<Run>, tally: Tally, mut description: Description, reading: &Reading) -> Result<StockSource> {
+    pub fn new(files: Files, runs: Vec<Run>, mut description: Description, reading: &Reading) -> StockSource {
         // Each file was a region. One that is larger than a region should be is cut.
         let mut starts = Vec::new();
         for run in &runs {
-            let step = run.marks.len().div_ceil(run.bytes.div_ceil(REGION_BYTES).max(1) as usize).max(1);
+            let step = run.marks.len().div_ceil(regions_for(run.bytes)).max(1);
             let share = run.bytes / run.marks.len().div_ceil(step).max(1) as u64;
             starts.extend(run.marks.iter().step_by(step).map(|mark| (mark.first_row.clone(), share)));
         }
@@ -130,28 +119,32 @@ impl StockSource {
         let sizes = starts.iter().map(|(_, bytes)| *bytes).chain([0]);
         let ranges = KeyRange::between(&description.split_points).into_iter();
         description.extents = ranges.zip(sizes).map(|(range, bytes)| Extent { range, server: None, bytes }).collect();
-        description.families = tally.families;
-        description.narrow(&reading.selection)?;
-        Ok(StockSource { runs: runs.into(), description, reading: reading.clone() })
-    }
-
-    fn runs_in(&self, range: &KeyRange) -> std::ops::Range<usize> {
-        self.runs.partition_point(|run| run.last.get().row() < &*range.start)
-            ..self.runs.partition_point(|run| range.ends_after(run.first.get().row()))
+        StockSource { files, runs, description, reading: reading.clone() }
     }
 }
 
-impl Run {
-    fn read(&self, range: &KeyRange) -> Result<Batches> {
-        let file = self.file.open()?;
-        if file.length() != self.length {
-            return Err(damaged!("{} changed while it was being read", self.file));
-        }
-        let marks = pieces_in(&self.marks, |mark| &mark.first_row, range);
-        let offset = |at: usize| self.marks.get(at).map_or(self.length, |mark| mark.offset);
-        let chunks = PartReader::open(file)?.read(offset(marks.start)..offset(marks.end));
-        Ok(Box::new(chunks.map(|chunk| Ok(chunk?.batch))))
-    }
+pub(super) fn runs_in<'a>(runs: &'a [Run], range: &KeyRange) -> &'a [Run] {
+    &runs[range.overlapping(runs, |run| &run.rows)]
+}
+
+/// The range's cells in runs that follow one another.
+pub(super) fn read_runs(files: &Files, runs: &[Run], range: &KeyRange) -> Batches {
+    let place = |run: &Run| {
+        let ((location, entry), marks) = (&files[run.file], pieces_in(&run.marks, |mark| &mark.first_row, range));
+        let offset = |at: usize| run.marks.get(at).map_or(entry.length, |mark| mark.offset);
+        (location.clone(), entry.length, offset(marks.start)..offset(marks.end))
+    };
+    let places: Vec<_> = runs_in(runs, range).iter().map(place).collect();
+    let cells = places.into_iter().flat_map(|(location, length, bytes)| {
+        lazily(move || {
+            let file = location.open()?;
+            if file.length() != length {
+                return Err(damaged!("{location} changed while it was being read"));
+            }
+            Ok(Box::new(PartReader::open(file)?.read(bytes).map(|chunk| Ok(chunk?.batch))))
+        })
+    });
+    clipped(Box::new(cells), range)
 }
 
 impl Source for StockSource {
@@ -160,16 +153,11 @@ impl Source for StockSource {
     }
 
     fn open(&self, range: &KeyRange) -> Batches {
-        let (runs, wanted) = (self.runs.clone(), range.clone());
-        let cells = self.runs_in(range).flat_map(move |at| {
-            let cells = runs[at].read(&wanted);
-            lazily(|| cells)
-        });
-        self.reading.select_stored(clipped(Box::new(cells), range))
+        self.reading.select_stored(read_runs(&self.files, &self.runs, range))
     }
 
     fn middle(&self, range: &KeyRange) -> Option<Key> {
-        let marks = self.runs.get(self.runs_in(range))?.iter().flat_map(|run| &run.marks);
+        let marks = runs_in(&self.runs, range).iter().flat_map(|run| &run.marks);
         middle_of(marks.map(|mark| &mark.first_row), range, PIECES_WORTH_DIVIDING)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::format::part::{Chunk, PartReader};
 use crate::format::side_file;
@@ -16,7 +17,7 @@ use crate::storage::{Entry, Location};
 
 const SLICE_BYTES: u64 = 64 << 20;
 /// About the most places that are remembered, however large the input.
-const MAX_MARKS: u64 = 200_000;
+pub const MAX_MARKS: u64 = 200_000;
 
 /// A byte range of one file, for one worker.
 pub struct Slice {
@@ -25,6 +26,7 @@ pub struct Slice {
 }
 
 /// A place at which reading can begin.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Mark {
     pub offset: u64,
     pub first_row: Key,

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::hdfs::Hdfs;
 use super::local::Local;
@@ -17,6 +18,8 @@ use crate::config::Site;
 pub struct Location {
     storage: Arc<dyn Storage>,
     path: String,
+    /// What it was parsed with, for another machine to do the same. A local path needs none.
+    site: Option<Arc<Site>>,
 }
 
 impl Location {
@@ -36,7 +39,8 @@ impl Location {
                     usage!("{scheme}:// paths are not supported: use a local path, hdfs://, s3://, gs:// or abfs://")
                 })?;
                 let path = plainest(path);
-                Ok(Location { storage: Arc::new(Bucket::new(provider, &scheme, authority, &path, site)?), path })
+                let storage = Arc::new(Bucket::new(provider, &scheme, authority, &path, site)?);
+                Ok(Location { storage, path, site: Some(Arc::new(site.clone())) })
             }
         }
     }
@@ -62,24 +66,28 @@ impl Location {
     fn hdfs(authority: &str, path: &str, site: &Site) -> Result<Location> {
         let name_nodes =
             NameNodes::resolve(authority, site).with_context(|| format!("cannot use the HDFS named {authority:?}"))?;
-        Ok(Location { storage: Hdfs::shared(name_nodes), path: plainest(path) })
+        Ok(Location { storage: Hdfs::shared(name_nodes), path: plainest(path), site: Some(Arc::new(site.clone())) })
     }
 
     pub fn local(path: &std::path::Path) -> Result<Location> {
         let absolute = std::path::absolute(path).map_err(|error| usage!("{path:?} is no path: {error}"))?;
         let path = absolute.to_str().ok_or_else(|| usage!("the path {absolute:?} is not UTF-8"))?;
         let path = if path == "/" { path } else { path.trim_end_matches('/') };
-        Ok(Location { storage: Arc::new(Local), path: path.to_owned() })
+        Ok(Location { storage: Arc::new(Local), path: path.to_owned(), site: None })
     }
 
     /// `name` is trusted to stay inside this folder.
     pub fn join(&self, name: &str) -> Location {
-        Location { storage: self.storage.clone(), path: format!("{}/{name}", self.path.trim_end_matches('/')) }
+        self.at(format!("{}/{name}", self.path.trim_end_matches('/')))
+    }
+
+    fn at(&self, path: String) -> Location {
+        Location { storage: self.storage.clone(), path, site: self.site.clone() }
     }
 
     pub fn parent(&self) -> Option<Location> {
         let parent = std::path::Path::new(&self.path).parent()?.to_str()?;
-        Some(Location { storage: self.storage.clone(), path: parent.to_owned() })
+        Some(self.at(parent.to_owned()))
     }
 
     pub fn name(&self) -> &str {
@@ -89,6 +97,10 @@ impl Location {
     /// With its scheme, so that it means the same to a region server.
     pub fn uri(&self) -> String {
         format!("{}{}", self.storage.prefix(), self.path)
+    }
+
+    pub fn local_path(&self) -> Option<&str> {
+        self.site.is_none().then_some(&self.path)
     }
 
     /// Looks at the name nodes, not at how they are spelt. All local paths count as one file system.
@@ -194,6 +206,19 @@ impl Uri<'_> {
             None => return None,
         };
         Some(Uri { scheme, authority, path })
+    }
+}
+
+impl Serialize for Location {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.uri(), &self.site).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Location {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Location, D::Error> {
+        let (uri, site) = <(String, Option<Site>)>::deserialize(deserializer)?;
+        Location::parse(&uri, &site.unwrap_or_default()).map_err(|error| serde::de::Error::custom(format!("{error:#}")))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::support::*;
 /// One region of [`records`] then takes two seconds.
 const SLOWLY: &str = "--jobs 1 --rate 350KiB";
 
-fn has_piece(checkpoints: &str) -> bool {
+pub fn has_piece(checkpoints: &str) -> bool {
     let files = glob::glob(&format!("{checkpoints}/**/checkpoint-*")).unwrap();
     files
         .flatten()

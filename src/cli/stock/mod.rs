@@ -117,6 +117,6 @@ impl Common {
     fn job(&self, keys: &Keys, transfer: Transfer, wanted: Wanted, reshape: Reshape, policy: Policy) -> Result<Job> {
         keys.refuse_unread()?;
         let reshape = Reshape { drop_tags: self.drop_tags, ..reshape };
-        Ok(self.run.job(vec![transfer], wanted, reshape, Policy { merge: true, ..policy }))
+        self.run.job(vec![transfer], wanted, reshape, Policy { merge: true, ..policy }, &keys.site)
     }
 }

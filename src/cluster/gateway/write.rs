@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Client;
 use super::connection::{Connection, INTERNAL};
+use crate::cluster::WriteOptions;
 use crate::cluster::rpc::{Exception, MAX_MUTATIONS};
-use crate::cluster::{Durability, WriteOptions};
 use crate::config::Transport;
 use crate::model::{Batch, Cell, TableName};
 
@@ -17,9 +17,6 @@ const CELL_OVERHEAD: usize = 96;
 
 pub fn write(client: &Client, table: &TableName, cells: &Batch, options: &WriteOptions) -> Result<()> {
     let carries = client.survey()?;
-    if options.durability == Durability::FsyncWal && !carries.fsyncs {
-        bail!("{} cannot write with FSYNC_WAL: ask for SYNC_WAL, or use Thrift2 or native RPC", carries.name);
-    }
     for cell in cells.iter() {
         if !cell.tag_bytes().is_empty() {
             bail!("the cell at {} has tags, which {} cannot write: add --drop-tags", cell.key(), carries.name);

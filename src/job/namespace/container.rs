@@ -7,7 +7,6 @@ use crate::cluster::NamespaceState;
 use crate::format::manifest::{Manifest, TEMPORARY};
 use crate::format::namespace::{NAMESPACE_MANIFEST, NamespaceManifest, TableExport, UNFINISHED};
 use crate::format::sealed::Sealed;
-use crate::job::journal::load_whole;
 use crate::job::new_table::RSGROUP;
 use crate::job::output_folder::OutputFolder;
 use crate::job::{Output, Session, Table, Transfer};
@@ -27,7 +26,7 @@ impl Container {
     pub fn check(output: &Output, mut members: Members, resume: bool, session: &Session) -> Result<Container> {
         let mut is_finished = false;
         if let Some(folder) = output.folder() {
-            let manifest = load_whole::<NamespaceManifest>(&folder.join(NAMESPACE_MANIFEST))?.filter(|_| resume);
+            let manifest = NamespaceManifest::load_whole(&folder.join(NAMESPACE_MANIFEST))?.filter(|_| resume);
             match (manifest, marker(folder).stat()?) {
                 (Some(manifest), _) if manifest.namespace == members.namespace => {
                     // A finished backup does not grow by the tables that were created since.

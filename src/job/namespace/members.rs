@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::cluster::NamespaceState;
 use crate::format::manifest::Manifest;
@@ -15,7 +16,7 @@ use crate::runtime::Notes;
 use crate::storage::Location;
 
 /// The name of a table to leave out, in which `*` and `?` stand for any text and any character.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, SerializeDisplay, DeserializeFromStr)]
 pub struct Exclusion(glob::Pattern);
 
 impl FromStr for Exclusion {

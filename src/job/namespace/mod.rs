@@ -9,7 +9,6 @@ use anyhow::Result;
 use container::Container;
 pub use members::Exclusion;
 use members::{Members, exclude};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Input, Job, Output, Report, Session, Table, TableReport, Transfer, transfer};
 use crate::format::namespace::folder_names;
@@ -34,14 +33,16 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report) -> Result<()> 
     if members.properties.is_none() {
         notes.add("the namespace's properties cannot be read by this user or transport, so they do not travel");
     }
+    // A table that was created since the plan is not of this job.
+    let is_planned =
+        |name: &&String| matches!(members.input(name), Ok(Some(input)) if session.step.has_planned(&input));
+    let later: Vec<_> =
+        members.tables.keys().filter(|name| session.step.follows_plan() && !is_planned(name)).cloned().collect();
+    later.iter().for_each(|name| drop(members.tables.remove(name)));
     let container = Container::check(output, members, job.running.resume, session)?;
     let job = Job { transfers: transfers(&container.members, output, session)?, ..job.clone() };
-
-    // Each table holds a lock file open, and the usual soft limit is 1024.
-    let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     transfer::execute(&job, session, report, || container.begin(session, &notes))?;
-    if job.running.dry_run || report.errors().next().is_some() {
+    if job.running.dry_run || report.shares.is_some() || report.errors().next().is_some() {
         return Ok(());
     }
     container.finish(&job.transfers, session)

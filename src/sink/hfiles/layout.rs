@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use crate::config::Site;
@@ -41,6 +42,7 @@ pub struct Layout {
     families: BTreeMap<Key, Options>,
     pub(super) max_file_bytes: u64,
     pub resources: Resources,
+    pub(super) created: Mutex<Vec<Location>>,
 }
 
 impl Layout {
@@ -64,7 +66,14 @@ impl Layout {
         let configured = site.configuration.get("hbase.hregion.max.filesize")?.and_then(|bytes| bytes.parse().ok());
         let limit = schema.settings.number("MAX_FILESIZE").or(configured).filter(|&bytes| bytes > 0);
         let max_file_bytes = limit.map_or(DEFAULT_MAX_FILE_BYTES, i64::unsigned_abs);
-        Ok(Layout { folder, purpose, families, max_file_bytes, resources: (*resources).clone() })
+        Ok(Layout {
+            folder,
+            purpose,
+            families,
+            max_file_bytes,
+            resources: (*resources).clone(),
+            created: Mutex::default(),
+        })
     }
 
     pub fn access(&self) -> Access {
@@ -83,7 +92,8 @@ impl Layout {
         // and so leaves the file without the sequence id that a new name would carry.
         let prefix = if self.purpose == Purpose::Staging { "hferry_" } else { "" };
         let name = format!("{prefix}{}", Uuid::new_v4().simple());
-        Ok((name.clone(), folder.join(&name)))
+        let path = self.created.lock().push_mut(folder.join(&name)).clone();
+        Ok((name, path))
     }
 
     pub fn path(&self, file: &Written) -> Result<Location> {

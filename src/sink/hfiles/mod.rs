@@ -29,6 +29,10 @@ impl Target for HFileTarget {
         let split_points = &self.split_points[..self.split_points.partition_point(|point| range.ends_after(point))];
         Ok(Box::new(Cutter::new(&self.layout, Cuts { split_points, latest: self.now })))
     }
+
+    fn discard(&self) -> Result<()> {
+        self.layout.created.lock().iter().try_for_each(|file| file.remove())
+    }
 }
 
 impl Sink for Cutter<'_> {

@@ -1,12 +1,13 @@
 //! What the operator says about delimited text.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::model::Key;
 use crate::storage::Location;
 
 /// All that decides which cells a text gives.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TextFormat {
     /// ImportTsv's rules: no header, a bare name is a family, a line may be short, and an empty one is bad.
     pub is_stock: bool,
@@ -25,13 +26,13 @@ pub struct TextFormat {
     pub skip_empty: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TextKind {
     Csv,
     Tsv,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Columns {
     /// The header names the columns. Each pair gives one of its names another.
     Renamed(Vec<(String, String)>),
@@ -62,7 +63,7 @@ impl Columns {
 }
 
 /// What becomes of lines that give no cells.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct BadLines {
     pub allowed: u64,
     /// Where they are written, if anywhere.

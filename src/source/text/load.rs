@@ -14,8 +14,9 @@ use super::rejects::{Rejected, Rejects};
 use super::{BadLines, TextFormat, TextKind, files};
 use crate::model::{BatchBuilder, FamilyTally, Key, Retention, Tag};
 use crate::runtime::on_threads;
-use crate::sort::{Sorted, Sorter};
+use crate::sort::Sorter;
 use crate::source::Reading;
+use crate::source::unindexed::{Cells, Ordered};
 use crate::storage::{Entry, Location};
 
 /// A line's number takes the lower bits of its place in the input, and its file's the rest.
@@ -60,7 +61,7 @@ impl<'a> Load<'a> {
         }
     }
 
-    pub fn run(self) -> Result<(Sorted, Vec<FamilyTally>)> {
+    pub fn run(self) -> Result<Ordered> {
         let (resources, count) = (&self.reading.resources, self.files.len());
         resources.progress.begin("sorting", self.files.iter().map(|(_, entry)| entry.length).sum());
         let (next, failures) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
@@ -81,7 +82,8 @@ impl<'a> Load<'a> {
         })?;
         failures.into_inner().pop_first().map_or(Ok(()), |(_, error)| Err(error))?;
         rejects.finish(&self.reading.notes)?;
-        Ok((self.sorter.finish()?, self.families.into_inner().into_values().collect()))
+        let families = self.families.into_inner().into_values().collect();
+        Ok(Ordered { cells: Cells::Sorted(self.sorter.finish()?), families, bad_lines: rejects.count })
     }
 
     fn work_on(&self, file: usize) -> Result<()> {

@@ -10,8 +10,6 @@ mod rejects;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use anyhow::Result;
 pub use files::is_text;
 pub use format::{BadLines, Columns, TextFormat, TextKind};
@@ -19,29 +17,28 @@ use load::Load;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::listing_identity;
-use super::sorted::SortedSource;
-use super::{Description, Reading, Source};
-use crate::storage::Location;
+use super::unindexed::Ordered;
+use super::{Reading, Unindexed};
+use crate::storage::{Entry, Location};
 
 /// It starts with `_`, so that a load of the folder that a reject file lands in passes it by.
 const REJECTED: &str = "_rejected-";
 
-pub fn open_text(
-    paths: &[Location],
-    format: &TextFormat,
-    bad_lines: &BadLines,
-    reading: &Reading,
-) -> Result<Arc<dyn Source>> {
+pub fn list_text(paths: &[Location], format: &TextFormat, bad_lines: &BadLines) -> Result<Unindexed> {
     let files = files::list(paths, format)?;
     let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
     let options = xxh3_64(format!("{format:?}").as_bytes());
     let identity = format!("{}, read with the text options {options:016x}", listing_identity(&name, &files));
-    let (sorted, families) = Load::new(&files, format, bad_lines, reading).run()?;
+    Ok(Unindexed { name, identity, files: files.into(), text: Some((format.clone(), bad_lines.clone())) })
+}
 
-    let split_points = super::stock::split_points(&sorted);
-    let mut description = Description { name, identity, families, split_points, ..Default::default() };
-    description.narrow(&reading.selection)?;
-    Ok(Arc::new(SortedSource::new(sorted, description, reading.clone())))
+pub(super) fn sort(
+    files: &[(Location, Entry)],
+    format: &TextFormat,
+    bad_lines: &BadLines,
+    reading: &Reading,
+) -> Result<Ordered> {
+    Load::new(files, format, bad_lines, reading).run()
 }
 
 pub fn reject_file_name(input: &Location) -> String {

@@ -30,7 +30,7 @@ pub struct Rejected<'a> {
 pub struct Rejects<'a> {
     rules: &'a BadLines,
     temp_dir: &'a Path,
-    count: u64,
+    pub count: u64,
     /// The earliest bad line, in words.
     first: Option<(Place, String)>,
     /// The lines in the order in which the workers found them.

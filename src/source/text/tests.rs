@@ -21,7 +21,9 @@ fn load_files(files: &[(&str, &[u8])], format: &TextFormat) -> String {
         needs_families: true,
         now: 0,
     };
-    let source = match open_text(&[Location::local(folder.path()).unwrap()], format, &BadLines::default(), &reading) {
+    let source = match list_text(&[Location::local(folder.path()).unwrap()], format, &BadLines::default())
+        .and_then(|files| files.open(&reading))
+    {
         Ok(source) => source,
         Err(error) => return format!("{error:#}"),
     };

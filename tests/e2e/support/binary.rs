@@ -66,7 +66,8 @@ impl Hferry {
         self.under("strace", &["-o", "/dev/null", "-e", &trace, "-e", &inject])
     }
 
-    fn under(self, program: &str, arguments: &[&str]) -> Self {
+    /// Runs another program, with this command line after these arguments.
+    pub fn under(self, program: &str, arguments: &[&str]) -> Self {
         let mut command = Command::new(program);
         command.args(arguments).arg(self.command.get_program()).args(self.command.get_args()).env_clear();
         command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -1,0 +1,141 @@
+//! A transfer's source, and what makes the transfer the same one in a later run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::consistent::{CONSISTENT, Taken};
+use super::destination::Destination;
+use super::journal::{Earlier, Header, INPUT, Journal};
+use super::plan::{self, Piece};
+use super::{Input, Job, Output, Session, Transfer};
+use crate::model::{KeyRange, Selection};
+use crate::runtime::Notes;
+use crate::sink::Stored;
+use crate::source::{Description, Reading, Source};
+
+/// One transfer as far as it is known before anything is written.
+pub struct Work<'a> {
+    pub job: &'a Job,
+    pub session: &'a Session,
+    pub reading: Reading,
+    pub source: Arc<dyn Source>,
+    pub header: Header,
+    pub is_resumed: bool,
+}
+
+/// What an earlier run, or the plan, has recorded.
+#[derive(Clone, Copy)]
+pub struct Past<'a> {
+    pub header: &'a Header,
+    pub is_finished: bool,
+}
+
+impl<'a> Work<'a> {
+    /// Opens the source, of which only the rows `within` may be needed.
+    pub fn open(
+        (job, transfer): (&'a Job, &Transfer),
+        past: Option<Past>,
+        within: Option<KeyRange>,
+        destination: &dyn Destination,
+        session: &'a Session,
+        notes: &Notes,
+    ) -> Result<(Work<'a>, Option<Taken>)> {
+        let started = past.map_or(session.started, |past| past.header.started);
+        let selection = job.wanted.resolve(started, notes)?;
+        let mut reading = session.reading(selection.clone(), job.policy.allow_loss, notes);
+        reading.selection.range = within.unwrap_or(reading.selection.range);
+        reading.needs_families = !matches!(transfer.output, Output::Export { .. }) || !job.reshape.renames.is_empty();
+        super::carry::check_labels(&transfer.input, job.reshape.drop_tags, session)?;
+        let (snapshot, source) = match (&transfer.input, &job.consistent) {
+            // A dry run takes none, and plans from the table.
+            (Input::Table(table), Some(root)) if !job.running.dry_run || past.is_some_and(|past| !past.is_finished) => {
+                Taken::open((table, root), past, session, &reading).map(|(taken, source)| (Some(taken), source))?
+            }
+            (Input::Text(text), _) => (None, text.open((job, &transfer.output, started), session, &reading)?),
+            (input, _) => (None, session.open(input, &reading)?),
+        };
+        let source = job.reshape.apply(source, &reading)?;
+        let mut header = Header { started, job: in_words(job, &selection, source.description(), destination) };
+        if let Input::Table(table) = &transfer.input
+            && !table.site.authorizations.is_empty()
+        {
+            header.job.insert("the visibility labels".into(), table.site.authorizations.join(", "));
+        }
+        if let Some(Taken { identity, name, .. }) = &snapshot {
+            header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
+        }
+        past.map_or(Ok(()), |past| past.header.check_same(&header.job))?;
+        Ok((Work { job, session, reading, source, header, is_resumed: past.is_some() }, snapshot))
+    }
+
+    pub fn notes(&self) -> &Notes {
+        &self.reading.notes
+    }
+
+    /// The pieces that pass a test, which may take a call for each.
+    pub fn keep_pieces(&self, pieces: Vec<Piece>, test: impl Fn(&Piece) -> Result<bool> + Sync) -> Result<Vec<Piece>> {
+        let passed = self.session.resources.each(&pieces, test)?;
+        Ok(pieces.into_iter().zip(passed).filter_map(|(piece, passed)| passed.then_some(piece)).collect())
+    }
+
+    /// Makes the reading of a target count towards the job's rate.
+    pub fn at_pace(&self, stored: Stored) -> Stored {
+        let resources = self.session.resources.clone();
+        Arc::new(move |range| resources.paced(stored(range)))
+    }
+
+    /// The pieces of an earlier run of the same job that need not be done again, in key order.
+    pub fn take_over(&self, earlier: Option<Earlier>, destination: &dyn Destination) -> Result<Vec<Piece>> {
+        let Some(Earlier { header, mut pieces }) = earlier else {
+            if self.job.running.resume {
+                // Checkpoints are found by their output, so a mistyped output would otherwise start anew.
+                let same_input = |other: &&Header| other.job.get(INPUT) == self.header.job.get(INPUT);
+                let others = Journal::others(&self.job.running)?;
+                let elsewhere = others.iter().filter(|_| destination.journal_folder().is_none()).find(same_input);
+                elsewhere.map_or(Ok(()), |other| other.check_same(&self.header.job))?;
+                self.notes().add("there was no checkpoint to resume from, so the job began anew");
+            }
+            return Ok(Vec::new());
+        };
+        plan::sort(&mut pieces);
+        // The last step of every output checks by itself that nothing is missing.
+        if self.session.step.follows_plan() {
+            return Ok(pieces);
+        }
+        let pieces = destination.still_holds(self, pieces)?;
+        let cells: u64 = pieces.iter().map(|piece| piece.tally.cells).sum();
+        self.notes().add(format!("resumed the job of {}, with {cells} cells done", crate::model::Date(header.started)));
+        Ok(pieces)
+    }
+}
+
+/// All that decides a transfer's result, under the names by which the operator knows it.
+fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Destination) -> BTreeMap<String, String> {
+    let list = |items: Vec<String>| Some(items.join(", ")).filter(|list| !list.is_empty());
+    let flag = |given: bool| given.then(|| "given".to_owned());
+    let unless = |value: i64, default: i64| (value != default).then(|| value.to_string());
+    let all = Selection::default();
+    let words = [
+        (INPUT, Some(source.identity.clone())),
+        ("the output", Some(to.identity())),
+        ("the row range", Some(selection.range.to_string())),
+        ("--row-regex", selection.row_regex.as_ref().map(ToString::to_string)),
+        ("--family", list(selection.families.iter().map(ToString::to_string).collect())),
+        ("--versions", unless(selection.versions.into(), all.versions.into())),
+        ("--since", unless(selection.time.since, all.time.since)),
+        ("--until", unless(selection.time.until, all.time.until)),
+        ("--raw", flag(selection.raw)),
+        ("the stock raw scan", flag(selection.stock_raw.is_some())),
+        ("the filter", selection.filter.as_ref().map(ToString::to_string)),
+        ("--no-deletes", flag(selection.no_deletes)),
+        ("--rename-family", list(job.reshape.renames.iter().map(|(old, new)| format!("{old}:{new}")).collect())),
+        ("--drop-tags", flag(job.reshape.drop_tags)),
+        ("--repair", flag(job.policy.repair)),
+        ("--delete-extra", flag(job.policy.delete_extra)),
+        ("--verify", flag(job.policy.verify)),
+    ];
+    let words = words.into_iter().chain(to.options());
+    words.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
