@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    hferry::cli::main()
+    hferry::internal::main()
 }

@@ -7,6 +7,8 @@ hferry plans and finishes the job on the driver, and each Spark task runs one sh
 import argparse
 import contextlib
 import ctypes
+import getpass
+import itertools
 import os
 import re
 import shutil
@@ -21,11 +23,11 @@ from pathlib import Path
 from py4j.protocol import Py4JJavaError  # type: ignore[import-not-found]
 from pyspark import AccumulatorParam, SparkConf, SparkContext, SparkFiles, TaskContext  # type: ignore[import-not-found]
 
-OUTPUT_OPTIONS = {"--json", "-q", "--quiet", "-v", "--verbose"}
+OUTPUT_FLAGS = ("--json", "-q", "--quiet", "-v", "--verbose")
 # Bad usage and damaged data, which another attempt would meet again.
 FINAL_STATUSES = (2, 3)
 PR_SET_PDEATHSIG = 1
-RESUME = "To go on from the shares that are done, run the command again with --resume"
+RESUME = "A run with --resume keeps the cells that shares have moved. To give up instead, remove {}"
 
 # By their paths in the plan's folder.
 Files = dict[str, bytes]
@@ -56,7 +58,9 @@ class Worker:
     binary: str
     # None if the plan is on the driver, and its files travel with the tasks.
     plan: str | None
-    jobs: int
+    options: list[str]
+    # Whose the plan's folder is, on an HDFS without Kerberos.
+    user: str
 
     def run(self, number: int, files: Files) -> tuple[Files, Failure | None]:
         with tempfile.TemporaryDirectory(dir=".") as scratch:
@@ -66,8 +70,8 @@ class Worker:
                 (copy / name).write_bytes(contents)
             libc = ctypes.CDLL(None)
             end = subprocess.run(
-                [SparkFiles.get(self.binary), "share", "-q", f"--jobs={self.jobs}", self.plan or copy, str(number)],
-                env=os.environ | {"TMPDIR": os.path.abspath(scratch)},
+                [SparkFiles.get(self.binary), "share", "-q", *self.options, self.plan or copy, str(number)],
+                env=os.environ | {"TMPDIR": os.path.abspath(scratch), "HADOOP_USER_NAME": self.user},
                 stderr=subprocess.PIPE,
                 errors="replace",
                 # Spark ends a task by killing this process.
@@ -111,6 +115,12 @@ def count_workers(spark: SparkContext, cores_per_task: int) -> int:
     return max(1, max(asked, int(spark.defaultParallelism)) // cores_per_task)
 
 
+def picked(words: list[str], *names: str) -> list[str]:
+    """These options with their values, for another step that needs them too."""
+    apart = [f"{word}={value}" for word, value in itertools.pairwise(words) if word in names]
+    return apart + [word for word in words if word.startswith(tuple(f"{name}=" for name in names))]
+
+
 def run(options: argparse.Namespace, binary: str, plan: str) -> int:
     words: list[str] = options.command
     conf = SparkConf().setIfMissing("spark.app.name", f"hferry {words[0]}").setIfMissing("spark.log.level", "WARN")
@@ -120,18 +130,22 @@ def run(options: argparse.Namespace, binary: str, plan: str) -> int:
     with SparkContext(conf=conf) as spark:
         spark.addFile(binary)
         cores = int(spark.getConf().get("spark.task.cpus", "1"))
-        worker = Worker(Path(binary).name, plan if options.plan_dir else None, 2 * cores)
+        login = picked(words, "--user", "--keytab", "--ticket-cache") if plan.startswith("hdfs:") else []
+        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        worker = Worker(Path(binary).name, plan if options.plan_dir else None, [f"--jobs={2 * cores}", *login], user)
         workers = options.workers or count_workers(spark, cores)
-        step = ["plan", f"--workers={workers}", *["--mounted"] * options.mounted, plan, *words]
+        step = ["plan", f"--workers={workers}", "--finish-here", *["--mounted"] * options.mounted, *login, plan, *words]
         while True:
             end = subprocess.run([binary, *step], stdout=subprocess.PIPE)
             if not end.stdout.strip().isdigit():
                 sys.stdout.buffer.write(end.stdout)
                 return end.returncode if end.returncode >= 0 else 1
+            step = ["finish", plan, *login, *picked(words, "--metrics-file"), *filter(OUTPUT_FLAGS.__contains__, words)]
             if failure := run_shares(spark, worker, plan, int(end.stdout)):
-                print(failure[1] + (RESUME if words[0] != "verify" else ""), file=sys.stderr)
+                # It refuses, and records that in the metrics file.
+                subprocess.run([binary, *step], capture_output=True)
+                print(failure[1] + (RESUME if words[0] != "verify" else "Remove {}").format(plan), file=sys.stderr)
                 return failure[0]
-            step = ["finish", plan, *filter(OUTPUT_OPTIONS.__contains__, words)]
 
 
 def main() -> int:
@@ -147,10 +161,11 @@ def main() -> int:
     if not options.command or not binary:
         parser.error("name a command" if binary else "cannot find the hferry binary: name it with --hferry")
     parent = options.plan_dir or os.environ.get("TMPDIR") or "/var/tmp"
+    plan = f"{parent.rstrip('/')}/hferry-plan-{uuid.uuid4().hex}"
     try:
-        return run(options, os.path.abspath(binary), f"{parent.rstrip('/')}/hferry-plan-{uuid.uuid4().hex}")
+        return run(options, os.path.abspath(binary), plan)
     except KeyboardInterrupt:
-        print(f"error: interrupted\n{RESUME}", file=sys.stderr)
+        print(f"error: interrupted\n{RESUME.format(plan)}", file=sys.stderr)
         return 130
 
 

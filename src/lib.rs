@@ -1,28 +1,58 @@
-//! Backs up, restores and migrates Apache HBase tables.
+//! Backs up, restores and migrates Apache HBase tables, without a JVM or YARN.
 //!
-//! Each module uses only those declared before it.
+//! Most users want the `hferry` binary. As a library it offers one thing that the binary cannot: [`BulkLoad`] takes a
+//! program's own cells, in any order, and bulk-loads them into a table.
 
+#![warn(missing_docs)]
+
+// Each module uses only those declared before it.
 #[macro_use]
-pub mod model;
+mod model;
 
-pub mod runtime;
+mod runtime;
 
-pub mod config;
+mod config;
 
-pub mod security;
+mod security;
 
-pub mod storage;
+mod storage;
 
-pub mod format;
+mod format;
 
-pub mod cluster;
+mod cluster;
 
-pub mod sort;
+mod sort;
 
-pub mod source;
+mod source;
 
-pub mod sink;
+mod sink;
 
-pub mod job;
+mod job;
 
-pub mod cli;
+mod cli;
+
+pub use job::{BulkLoad, BulkLoadOptions, Loaded};
+
+/// For hferry's own binary, tests and fuzzers. Any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    #[cfg(fuzzing)]
+    pub use crate::cluster::fuzz_reply;
+    pub use crate::config::Site;
+    pub use crate::format::namespace::{NAMESPACE_MANIFEST, NamespaceManifest, TableExport};
+    pub use crate::format::sealed::Sealed;
+    #[cfg(fuzzing)]
+    pub use crate::format::{
+        codec::Codec,
+        hfile::{Encoding, HFile, Options, Writer},
+        manifest::Manifest,
+        part::{Index, PartReader, PartWriter},
+        sequencefile::{Header, count_records},
+    };
+    pub use crate::model::Fault;
+    #[cfg(fuzzing)]
+    pub use crate::model::{Batch, BatchBuilder, CellType, Counter, FamilySchema, KeyRange};
+    pub use crate::runtime::block_on;
+    pub use crate::storage::{Access, FileReader, Location};
+}

@@ -8,12 +8,7 @@ from pathlib import Path
 
 from .measure import Cost, Failure, measure
 from .server import HBASE, Server
-
-# Rows at full size: 1.4 GB of records, 0.4 GB of metrics, 0.4 GB of wide rows and 1 GB of blobs.
-SHAPES = {"records": 1_000_000, "metrics": 8_000_000, "wide": 250, "blobs": 5_000}
-# The same data in a family with an encoding and a codec.
-ENCODED = {"records-encoded": "records", "metrics-encoded": "metrics"}
-SIZES = {"quick": 20, "full": 1}
+from .shapes import SHAPES, USUAL, Shape
 
 TUNING = [
     "-Dmapreduce.client.completion.pollinterval=100",
@@ -25,6 +20,7 @@ TUNING = [
     "-Dio.file.buffer.size=1048576",
     "-Dfs.local.block.size=268435456",
 ]
+WITH_TAGS = "-Dhbase.client.rpc.codec=org.apache.hadoop.hbase.codec.KeyValueCodecWithTags"
 
 
 @dataclass(frozen=True)
@@ -38,9 +34,9 @@ class Bench:
 
 
 class Case:
-    def __init__(self, bench: Bench, name: str, fill: str, schema: str = "f #8") -> None:
+    def __init__(self, bench: Bench, name: str, fill: str, shape: Shape = USUAL["records"]) -> None:
         """`fill` is judge commands, one a line, with {0} for the table. What they make is kept on this server."""
-        self.bench, self.server, self.schema = bench, bench.server, schema
+        self.bench, self.server, self.shape = bench, bench.server, shape
         self.source = f"bench:{name}"
         self.target = "bench:target"
         self.output = bench.folder / "output"
@@ -49,19 +45,19 @@ class Case:
         if not digest.exists():
             print(f"Filling {self.source}", file=sys.stderr)
             self.server.drop(self.source)
-            self.server.judge(f"create {self.source} {schema}")
+            self.server.judge(f"create {self.source} {shape.schema}")
             for command in fill.format(self.source).splitlines():
                 self.server.judge(command)
-            self.server.judge(f"compact {self.source}")
+            if shape.is_compacted:
+                self.server.judge(f"compact {self.source}")
             self._kept.mkdir(parents=True, exist_ok=True)
             digest.write_text(self.server.judge(f"digest {self.source}"))
         self._digest = digest.read_text()
 
     @classmethod
-    def of(cls, bench: Bench, shape: str, size: str) -> "Case":
-        data = ENCODED.get(shape, shape)
-        family = "f,DATA_BLOCK_ENCODING=FAST_DIFF,COMPRESSION=SNAPPY" if shape in ENCODED else "f"
-        return cls(bench, f"{shape}_{size}", f"fill {{}} {data} {SHAPES[data] // SIZES[size]} 1", f"{family} #8")
+    def of(cls, bench: Bench, name: str, size: str) -> "Case":
+        shape = SHAPES[name]
+        return cls(bench, f"{name}_{size}", f"fill {{}} {shape.kind} {shape.rows_at(size)} 1 {shape.filling}", shape)
 
     def hferry(self, *arguments: str | Path, variables: Mapping[str, str] | None = None) -> Cost:
         self.server.settle()
@@ -71,7 +67,12 @@ class Case:
     def stock(self, tool: str, *arguments: str | Path) -> Cost:
         self.server.settle()
         tasks = [f"-Dmapreduce.local.{kind}.tasks.maximum={self.bench.cores}" for kind in ("map", "reduce")]
-        command = [HBASE, "run", str(self.server.folder), tool, *tasks, *TUNING, *map(str, arguments)]
+        keys = [*tasks, *TUNING, *[WITH_TAGS] * self.shape.has_tags]
+        versions = {"Export": [str(self.shape.versions)], "CopyTable": [f"--versions={self.shape.versions}"]}
+        words = [*map(str, arguments)]
+        if self.shape.versions > 1:
+            words = [*words, *versions[tool]] if tool == "Export" else [*versions.get(tool, []), *words]
+        command = [HBASE, "run", str(self.server.folder), tool, *keys, *words]
         # CopyTable leaves folders where it runs.
         return measure(
             ["env", "-C", str(self.bench.folder), *command], {"RIG_JVM": "-XX:+UseParallelGC", "RIG_CLIENT_HEAP": "4g"}
@@ -79,7 +80,7 @@ class Case:
 
     def fresh_target(self) -> str:
         """An empty table, split like the source."""
-        self.server.judge(f"create {self.target} {self.schema}")
+        self.server.judge(f"create {self.target} {self.shape.schema}")
         return self.target
 
     def snapshot(self) -> str:

@@ -6,21 +6,25 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import namespace, report, secured, store
-from .case import ENCODED, SHAPES, SIZES, Bench, Case
+from . import distance, namespace, report, secured, spark, store, ways
+from .case import Bench, Case
 from .gateways import Gateways
-from .jobs import JOBS, Job, Run, limits
+from .jobs import JOBS, Job, Run, limits, ten_rows
 from .measure import Cost, Failure, typical
 from .server import ROOT, Server
+from .shapes import SHAPES, SIZES, USUAL
+
+WAYS = {"codecs": ways.codecs, "stores": ways.stores, "commands": ways.commands}
+OTHER_JOBS = ["namespace", "gateways", "s3", *secured.SECURITY, *WAYS, "distance", "spark", "ranges", "limits"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    lists = {"jobs": [*JOBS, "namespace", "gateways", "s3", *secured.SECURITY, "limits"], "shapes": [*SHAPES, *ENCODED]}
+    lists = {"jobs": [*JOBS, *OTHER_JOBS], "shapes": [*SHAPES]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
     parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
@@ -103,13 +107,44 @@ def probe_limits(bench: Bench, options: argparse.Namespace) -> Iterator[list[str
             yield report.limit_row(name, limit, time_runs(case, job, {name: run}, options.repeat)[name])
 
 
+def measure_all(bench: Bench, options: argparse.Namespace, tables: dict[tuple[str, ...], list[list[str]]]) -> None:
+    """Each row goes into the table with its columns as soon as it is measured."""
+
+    def add(columns: list[str], rows: Iterable[list[str]]) -> None:
+        tables.setdefault(tuple(columns), []).extend(rows)
+
+    jobs, size, repeat = options.jobs, options.size, options.repeat
+    warm_up(bench)
+    add(report.RATIO_COLUMNS, compare(bench, options))
+    if "namespace" in jobs:
+        tiny = namespace.Namespace(bench, size)
+        add(report.RATIO_COLUMNS, compare_job(tiny, namespace.SHAPE, "namespace", namespace.JOB, options))
+    if "gateways" in jobs:
+        add(report.GATEWAY_COLUMNS, Gateways(bench, repeat, not options.only_hferry).compare(options.shapes, size))
+    if "s3" in jobs:
+        add(store.COLUMNS, store.compare(Case.of(bench, "records", size), repeat))
+    for name in filter(jobs.__contains__, secured.SECURITY):
+        with secured.bench_for(name, bench) as its_bench:
+            for shape in filter(USUAL.__contains__, options.shapes):
+                case = Case.of(its_bench, shape, size)
+                add(report.RATIO_COLUMNS, compare_job(case, shape, name, secured.job(name), options))
+    for shape in filter(("records", "metrics").__contains__, options.shapes):
+        for name in filter(jobs.__contains__, WAYS):
+            add(ways.COLUMNS, WAYS[name](Case.of(bench, shape, size), shape))
+        if "distance" in jobs:
+            add(distance.COLUMNS, [distance.compare(Case.of(bench, shape, size), shape, repeat)])
+        if "spark" in jobs:
+            add(spark.COLUMNS, spark.compare(Case.of(bench, shape, size), shape, repeat))
+    if "ranges" in jobs:
+        add(spark.RANGES_COLUMNS, spark.many_ranges(ten_rows(bench), round(100_000 * SIZES[size])))
+    if "limits" in jobs:
+        add(report.LIMIT_COLUMNS, probe_limits(bench, options))
+
+
 def run(options: argparse.Namespace) -> None:
     binary = options.binary.resolve() if options.binary else build()
     cores = len(os.sched_getaffinity(0))
-    ratios: list[list[str]] = []
-    probes: list[list[str]] = []
-    gateway_rows: list[list[str]] = []
-    stored: list[list[str]] = []
+    tables: dict[tuple[str, ...], list[list[str]]] = {}
     with ExitStack() as stack:
         folder = Path(options.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="hferry-bench-")))
         folder = folder.resolve()
@@ -124,30 +159,12 @@ def run(options: argparse.Namespace) -> None:
         )
         bench.folder.mkdir(exist_ok=True)
         try:
-            warm_up(bench)
-            ratios.extend(compare(bench, options))
-            if "namespace" in options.jobs:
-                tables = namespace.Namespace(bench, options.size)
-                ratios.extend(compare_job(tables, namespace.SHAPE, "namespace", namespace.JOB, options))
-            if "gateways" in options.jobs:
-                gateways = Gateways(bench, options.repeat, not options.only_hferry)
-                gateway_rows.extend(gateways.compare(options.shapes, options.size))
-            if "s3" in options.jobs:
-                stored.extend(store.compare(Case.of(bench, "records", options.size), options.repeat))
-            for name in (name for name in secured.SECURITY if name in options.jobs):
-                with secured.bench_for(name, bench) as its_bench:
-                    for shape in (shape for shape in options.shapes if shape in SHAPES):
-                        case = Case.of(its_bench, shape, options.size)
-                        ratios.extend(compare_job(case, shape, name, secured.job(name), options))
-            if "limits" in options.jobs:
-                probes.extend(probe_limits(bench, options))
+            measure_all(bench, options, tables)
         finally:
             checked = "checked by Java" if bench.check else "not checked"
             print(f"Size {options.size}, {cores} cores, median of {options.repeat}, results {checked}.")
-            report.print_table(report.RATIO_COLUMNS, ratios)
-            report.print_table(report.GATEWAY_COLUMNS, gateway_rows)
-            report.print_table(store.COLUMNS, stored)
-            report.print_table(report.LIMIT_COLUMNS, probes)
+            for columns, rows in tables.items():
+                report.print_table(columns, rows)
 
 
 def main() -> None:

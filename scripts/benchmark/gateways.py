@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from . import report
-from .case import SHAPES, SIZES, Bench, Case
+from .case import Bench, Case
 from .measure import Cost, measure, typical
 from .server import HBASE, ROOT
+from .shapes import SHAPES
 
 GATEWAY_SHAPES = ("records", "metrics")
 SCHEMES = {1: "thrift", 2: "thrift2"}
@@ -43,11 +44,11 @@ class Gateways:
                 subprocess.run([HBASE, "thrift", self.server.folder, str(kind), str(port)], check=True)
             for shape in filter(GATEWAY_SHAPES.__contains__, shapes):
                 self.warm_up(shape)
-                case = self.case(shape, SHAPES[shape] // SIZES[size], "times=1")
+                case = self.case(shape, SHAPES[shape].rows_at(size), "times=1")
                 yield from self.rows("export", shape, case, SCHEMES)
                 yield from self.rows("import", shape, case, SCHEMES)
                 case.discard_inputs("*")
-                case = self.case(shape, SHAPES[shape] // SIZES[size] // DISTINCT_FRACTION, "")
+                case = self.case(shape, SHAPES[shape].rows_at(size) // DISTINCT_FRACTION, "")
                 yield from self.rows("import", f"1/{DISTINCT_FRACTION} of {shape}, a timestamp a row", case, [1], False)
                 case.discard_inputs("*")
 
@@ -56,7 +57,7 @@ class Gateways:
         return Case(self.bench, name, f"fill {{}} {shape} {rows} 1 {times}")
 
     def warm_up(self, shape: str) -> None:
-        case = self.case(shape, SHAPES[shape] // SIZES["quick"], "times=1")
+        case = self.case(shape, SHAPES[shape].rows_at("quick"), "times=1")
         for kind in SCHEMES:
             case.clear()
             case.hferry("copy", case.source, case.fresh_target(), "-c", self.address(kind))

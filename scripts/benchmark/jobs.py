@@ -4,11 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from . import text
-from .case import ENCODED, SHAPES, SIZES, Bench, Case
+from .case import Bench, Case
 from .measure import Cost
+from .shapes import ENCODED, SIZES, UNUSUAL, USUAL
 
 Run = Callable[[Case], Cost]
 
+# For a job and shape with no target of their own.
+LEAST_RATIO = 2
 MEMORY_LIMIT_MIB = 256
 # What a job that sorts may take beyond its --memory.
 SORT_MARGIN_MIB = 64
@@ -23,7 +26,7 @@ class Job:
     # How many times less than the stock tool hferry should take: wall time by shape, and client CPU.
     wall_targets: Mapping[str, float] = field(default_factory=dict)
     cpu_target: float | None = None
-    shapes: tuple[str, ...] = tuple(SHAPES)
+    shapes: tuple[str, ...] = (*USUAL, *UNUSUAL)
     peak_mib: int = MEMORY_LIMIT_MIB
 
 
@@ -34,7 +37,7 @@ JOBS = {
         stock=lambda c: c.stock("Export", c.source, c.output),
         hferry={"export": lambda c: c.hferry("export", c.source, c.output)},
         check=Case.check_export,
-        wall_targets=dict.fromkeys(SHAPES, 4),
+        wall_targets=dict.fromkeys(USUAL, 4),
         cpu_target=8,
     ),
     "import": Job(
@@ -76,7 +79,7 @@ JOBS = {
         },
         check=Case.check_target,
         wall_targets=dict.fromkeys(BULK_SHAPES, 8),
-        shapes=BULK_SHAPES,
+        shapes=(*BULK_SHAPES, *UNUSUAL),
     ),
     "bulk-shuffled": Job(
         stock=lambda c: c.stock_bulk_import(c.shuffled_export()),
@@ -127,8 +130,8 @@ JOBS = {
         stock=lambda c: c.stock("Export", c.source, c.output),
         hferry={"export --snapshot": lambda c: c.hferry("export", "--snapshot", c.snapshot(), c.output)},
         check=Case.check_export,
-        wall_targets=dict.fromkeys((*SHAPES, *ENCODED), 6),
-        shapes=(*SHAPES, *ENCODED),
+        wall_targets=dict.fromkeys((*USUAL, *ENCODED), 6),
+        shapes=(*USUAL, *ENCODED, *UNUSUAL),
     ),
     "snapshot-copy": Job(
         stock=lambda c: c.stock(
@@ -156,18 +159,22 @@ class Limit:
     peak_mib: int = MEMORY_LIMIT_MIB
 
 
+def ten_rows(bench: Bench) -> Case:
+    return Case(bench, "ten_rows", "fill {} records 10 1", UNUSUAL["one-region"])
+
+
 def limits(size: str) -> list[Limit]:
-    mib = 1024 if size == "full" else 64
+    mib = 1024 if size != "quick" else 64
     lines = {"export": "export", "import": "import, own export", "copy": "copy"}
     direct = {name: (JOBS[name], JOBS[name].hferry[line]) for name, line in lines.items()}
     bulk = {"import --bulk": (JOBS["bulk-import"], JOBS["bulk-import"].hferry["import --bulk, own export"])}
 
     # At full size 1.4 GB of records and 0.2 GB in the one row, which is over ten times the memory.
-    memory, cells = (128 if size == "full" else 16), 5_000_000 // SIZES[size]
-    fill = f"fill {{0}} records {SHAPES['records'] // SIZES[size]} 1\nbigrow {{0}} 8 {cells} 12"
+    memory, cells = (128 if size != "quick" else 16), round(5_000_000 * SIZES[size])
+    fill = f"fill {{0}} records {USUAL['records'].rows_at(size)} 1\nbigrow {{0}} 8 {cells} 12"
 
     # At full size 1 GB of text.
-    for_text = 96 if size == "full" else 16
+    for_text = 96 if size != "quick" else 16
 
     def sort_text(case: Case) -> Cost:
         return text.hferry(case, "--bulk", f"--memory={for_text}MiB")
@@ -176,10 +183,10 @@ def limits(size: str) -> list[Limit]:
         return case.bulk_import(case.shuffled_export(), f"--memory={memory}MiB")
 
     return [
-        Limit("ten rows", lambda bench: Case(bench, "ten_rows", "fill {} records 10 1", "f"), direct, seconds=0.3),
+        Limit("ten rows", ten_rows, direct | bulk, seconds=0.3),
         Limit(
             f"one row of {mib} MiB",
-            lambda bench: Case(bench, f"row_{mib}", f"bigrow {{}} row {mib * 16} 65536", "f"),
+            lambda bench: Case(bench, f"row_{mib}", f"bigrow {{}} row {mib * 16} 65536", UNUSUAL["one-region"]),
             direct | bulk,
         ),
         Limit(

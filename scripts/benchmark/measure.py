@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import monotonic
+from typing import IO
 
 
 class Failure(Exception):
@@ -38,10 +39,10 @@ def typical(runs: Sequence[Cost]) -> Cost:
     )
 
 
-def measure(command: Sequence[str], environment: Mapping[str, str]) -> Cost:
+def measure(command: Sequence[str], environment: Mapping[str, str], output: IO[str] | None = None) -> Cost:
     with tempfile.TemporaryFile() as log:
         start = monotonic()
-        process = subprocess.Popen(command, env={**os.environ, **environment}, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env={**os.environ, **environment}, stdout=output or log, stderr=log)
         try:
             _, status, usage = os.wait4(process.pid, 0)
         except KeyboardInterrupt:

@@ -2,9 +2,10 @@
 
 import sys
 
-from .case import SIZES, Bench, Case, read_through
+from .case import Bench, Case, read_through
 from .jobs import Job
 from .measure import Cost, Failure
+from .shapes import SIZES, USUAL
 
 TABLES = 50
 ROWS = 2_000
@@ -12,7 +13,7 @@ ROWS = 2_000
 
 class Namespace(Case):
     def __init__(self, bench: Bench, size: str) -> None:
-        self.bench, self.server = bench, bench.server
+        self.bench, self.server, self.shape = bench, bench.server, USUAL["records"]
         self.name = f"bench_{size}"
         self.source, self.target, self.output = f"{self.name}:*", "bench:target", bench.folder / "output"
         self.tables = [f"t{number:02}" for number in range(TABLES)]
@@ -22,7 +23,7 @@ class Namespace(Case):
             for seed, table in enumerate(self.tables):
                 self.server.judge(f"drop {self.name}:{table}")
                 self.server.judge(f"create {self.name}:{table} f")
-                self.server.judge(f"fill {self.name}:{table} records {ROWS // SIZES[size]} {seed}")
+                self.server.judge(f"fill {self.name}:{table} records {round(ROWS * SIZES[size])} {seed}")
             filled.touch()
 
     def prepare(self) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from .jobs import MEMORY_LIMIT_MIB, Job, Limit
+from .jobs import LEAST_RATIO, MEMORY_LIMIT_MIB, Job, Limit
 from .measure import Cost
+from .shapes import USUAL
 
 RATIO_COLUMNS = ["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio", "Peak MiB", "Stock"]
 GATEWAY_COLUMNS = [
@@ -17,8 +18,8 @@ def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -
     wall, cpu, peak = f"{ours.wall:.2f}", f"{ours.cpu:.2f}", _peak(ours, job.peak_mib)
     if stock is None:
         return [name, shape, wall, "", "", cpu, "", "", peak, ""]
-    walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape))]
-    cpus = [cpu, f"{stock.cpu:.1f}", _ratio(stock.cpu / ours.cpu, job.cpu_target)]
+    walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape, LEAST_RATIO))]
+    cpus = [cpu, f"{stock.cpu:.1f}", _ratio(stock.cpu / ours.cpu, job.cpu_target if shape in USUAL else None)]
     return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from .case import SHAPES, Bench, Case
+from .case import Bench, Case
 from .jobs import JOBS, Job
 from .server import Server
 
@@ -15,7 +15,7 @@ SECURITY = {"privacy": "kerberos", "tls": "tls"}
 def job(name: str) -> Job:
     export = JOBS["export"]
     hferry = {f"export, {name}": export.hferry["export"]}
-    return replace(export, hferry=hferry, wall_targets=dict.fromkeys(SHAPES, 2), cpu_target=None)
+    return replace(export, hferry=hferry, wall_targets={}, cpu_target=None)
 
 
 @contextmanager

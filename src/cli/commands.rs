@@ -50,6 +50,15 @@ pub enum Command {
     /// Complete a planned job once all its shares are done; status 75 means that it has printed a number of new shares
     #[command(after_help = "Example:\n  hferry finish hdfs://nn/plan")]
     Finish(steps::PlanFolder),
+    /// Print the script that makes a shell complete hferry's arguments
+    #[command(after_help = "Example:\n  hferry completions bash > ~/.local/share/bash-completion/completions/hferry")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  hferry man ~/.local/share/man/man1")]
+    Man { folder: std::path::PathBuf },
 }
 
 #[derive(Subcommand)]

@@ -3,6 +3,8 @@
 mod commands;
 mod identity;
 mod inspect;
+mod manual;
+mod metrics;
 mod options;
 mod overview;
 mod snapshot;
@@ -19,41 +21,65 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use commands::{Cli, Command};
-use options::OutputOptions;
+use metrics::MetricsFile;
 
 use crate::job::{Control, Report};
 use crate::model::Fault;
 
+/// How a command ended, unless it failed before it had anything to report.
+enum End {
+    /// With the name of the command.
+    Job(String, Box<Report>),
+    Status(u8),
+}
+
+/// The whole of the binary.
 pub fn main() -> ExitCode {
     // glibc keeps twice as much as the largest block freed so far. Without that, each batch gets fresh pages.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(6 << 20)));
     let cli = Cli::parse_from(stock::respell(std::env::args_os()));
     let control = Control::default();
     terminal::start(&cli.output, &control);
-    let status = run(&cli, &control).unwrap_or_else(|error| {
-        terminal::print_error(&error);
-        status_of(&error)
-    });
-    ExitCode::from(status)
+    ExitCode::from(conclude(&cli, &control).unwrap_or_else(failed))
 }
 
-fn run(cli: &Cli, control: &Control) -> Result<u8> {
-    let output = &cli.output;
+fn conclude(cli: &Cli, control: &Control) -> Result<u8> {
+    let metrics = cli.output.metrics_file.as_deref().map(MetricsFile::new).transpose()?;
+    let (status, report) = match run(cli, control) {
+        Ok(End::Status(status)) => return Ok(status),
+        Ok(End::Job(command, report)) => {
+            let printed = summary::print(&command, &report, &cli.output, matches!(cli.command, Command::Job(_)));
+            (printed.map_or_else(failed, |()| report.errors().next().map_or(0, status_of)), Some(report))
+        }
+        Err(error) => (failed(error), None),
+    };
+    // A dry run is no backup.
+    let is_dry = report.as_ref().is_some_and(|report| report.is_dry_run);
+    if let Some(Err(error)) = metrics.filter(|_| !is_dry).map(|file| file.write(status, report.as_deref())) {
+        tracing::warn!("{error:#}");
+    }
+    Ok(status)
+}
+
+fn run(cli: &Cli, control: &Control) -> Result<End> {
+    let (output, done) = (&cli.output, |()| End::Status(0));
     match &cli.command {
         Command::Job(job) => {
             let (name, task) = job.task(control)?;
-            conclude(name, &terminal::with_progress(output, control, || task.run(control)), output)
+            Ok(End::Job(name.into(), terminal::with_progress(output, control, || task.run(control)).into()))
         }
-        Command::Inspect(inspect) => inspect.run(output, control).map(|()| 0),
+        Command::Inspect(inspect) => inspect.run(output, control).map(done),
         Command::Plan(plan) => plan.run(output, control),
-        Command::Share(share) => share.run(output, control),
+        Command::Share(share) => share.run(output, control).map(done),
         Command::Finish(plan) => steps::finish(plan, output, control),
+        Command::Completions { shell } => manual::print_completions(*shell).map(done),
+        Command::Man { folder } => manual::write_pages(folder).map(done),
     }
 }
 
-fn conclude(command: &str, report: &Report, output: &OutputOptions) -> Result<u8> {
-    summary::print(command, report, output)?;
-    Ok(report.errors().next().map_or(0, status_of))
+fn failed(error: anyhow::Error) -> u8 {
+    terminal::print_error(&error);
+    status_of(&error)
 }
 
 fn status_of(error: &anyhow::Error) -> u8 {

@@ -28,6 +28,9 @@ pub struct OutputOptions {
     /// Log every retry
     #[arg(short, long, global = true, conflicts_with = "quiet")]
     pub verbose: bool,
+    /// Write the job's result there as Prometheus text, whether it succeeds or fails
+    #[arg(long, value_name = "FILE", global = true)]
+    pub metrics_file: Option<PathBuf>,
 }
 
 #[derive(Args)]

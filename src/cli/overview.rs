@@ -4,7 +4,7 @@ use std::io::{Result, Write};
 
 use indicatif::{HumanBytes, HumanCount};
 
-use super::summary::{cell_counts, heading, pace};
+use super::summary::{cell_counts, counted, heading, pace};
 use crate::job::{Report, TableReport};
 use crate::model::Tally;
 
@@ -19,7 +19,7 @@ pub fn write(out: &mut dyn Write, command: &str, whole: &TableReport, report: &R
         writeln!(out, "{:width$}  {}", name(table), outcome(table))?;
     }
 
-    write!(out, "{}: {} tables, ", heading(command, whole), HumanCount(tables.len() as u64))?;
+    write!(out, "{}: {}, ", heading(command, whole), counted(tables.len() as u64, "table"))?;
     let failed = tables.iter().filter(|table| table.error.is_some()).count();
     let done: Vec<_> =
         tables.iter().filter(|table| table.error.is_none()).filter_map(|table| table.tally.as_ref()).collect();

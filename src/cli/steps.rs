@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::commands::JobCommand;
 use super::options::{ClusterOptions, OutputOptions};
-use super::{conclude, terminal};
+use super::{End, terminal};
 use crate::job::{self, Control, Division, Report};
 use crate::storage::Location;
 
@@ -37,6 +37,9 @@ pub struct Plan {
     /// Allow local paths, because every machine mounts them in the same place
     #[arg(long, global = true)]
     mounted: bool,
+    /// Allow a local --checkpoint-dir, because this machine will finish the job
+    #[arg(long, global = true)]
+    finish_here: bool,
     #[command(flatten)]
     plan: PlanFolder,
     #[command(subcommand)]
@@ -44,13 +47,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn run(&self, output: &OutputOptions, control: &Control) -> Result<u8> {
+    pub(super) fn run(&self, output: &OutputOptions, control: &Control) -> Result<End> {
         let ((command, task), folder) = (self.job.task(control)?, self.plan.location()?);
         let workers = self.workers.or(self.shares).unwrap_or(1) as usize;
-        let division = Division { workers, is_fixed: self.shares.is_some(), is_mounted: self.mounted };
+        let division = Division {
+            workers,
+            is_fixed: self.shares.is_some(),
+            is_mounted: self.mounted,
+            finishes_here: self.finish_here,
+        };
         let report =
             terminal::with_progress(output, control, || job::plan(command, &task, &folder, &division, control));
-        end_step(command, report, output, 0)
+        end_step(command.into(), report, 0)
     }
 }
 
@@ -67,31 +75,26 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn run(&self, output: &OutputOptions, control: &Control) -> Result<u8> {
+    pub fn run(&self, output: &OutputOptions, control: &Control) -> Result<()> {
         let (folder, number) = (self.plan.location()?, self.number);
         let counts = terminal::with_progress(output, control, || job::run_share(&folder, number, self.jobs, control))?;
         if !output.quiet {
             terminal::say(format_args!("share {number} {}", if counts { "is done" } else { "needed no doing" }));
         }
-        Ok(0)
+        Ok(())
     }
 }
 
-pub fn finish(plan: &PlanFolder, output: &OutputOptions, control: &Control) -> Result<u8> {
+pub(super) fn finish(plan: &PlanFolder, output: &OutputOptions, control: &Control) -> Result<End> {
     let folder = plan.location()?;
     let finished = terminal::with_progress(output, control, || job::finish(&folder, control))?;
-    end_step(&finished.command, finished.report, output, MORE_SHARES)
+    end_step(finished.command, finished.report, MORE_SHARES)
 }
 
 /// The number of shares stands alone on standard output, for the scheduler.
-fn end_step(command: &str, mut report: Report, output: &OutputOptions, status: u8) -> Result<u8> {
-    if let Some(shares) = report.shares {
-        return super::summary::to_stdout(|out| writeln!(out, "{shares}")).map(|()| status);
+fn end_step(command: String, report: Report, status: u8) -> Result<End> {
+    match report.shares {
+        Some(shares) => super::summary::to_stdout(|out| writeln!(out, "{shares}")).map(|()| End::Status(status)),
+        None => Ok(End::Job(command, report.into())),
     }
-    let can_resume = std::mem::take(&mut report.can_resume);
-    let status = conclude(command, &report, output)?;
-    if can_resume {
-        terminal::say("To go on from the last checkpoint, run or plan the job again with --resume");
-    }
-    Ok(status)
 }

@@ -11,7 +11,8 @@ use super::terminal::{print_error, say};
 use crate::job::{Report, TableReport};
 use crate::model::Tally;
 
-pub fn print(command: &str, report: &Report, options: &OutputOptions) -> Result<()> {
+/// `is_whole` says that this process took all steps of the job.
+pub fn print(command: &str, report: &Report, options: &OutputOptions, is_whole: bool) -> Result<()> {
     let (done, failed): (Vec<_>, Vec<_>) =
         report.tables.iter().partition(|table| table.tally.is_some() || table.plan.is_some());
     // A namespace's summary has the notes of all its tables.
@@ -21,8 +22,10 @@ pub fn print(command: &str, report: &Report, options: &OutputOptions) -> Result<
         .flat_map(|table| table.notes.get())
         .for_each(|note| say(format_args!("note: {note}")));
     report.errors().for_each(print_error);
-    if report.can_resume {
-        say(format_args!("To go on from the last checkpoint, run: {}", resume_command()));
+    match (report.can_resume, is_whole) {
+        (true, true) => say(format_args!("To go on from the last checkpoint, run: {}", resume_command())),
+        (true, false) => say("To go on from the last checkpoint, run or plan the job again with --resume"),
+        (false, _) => {}
     }
     to_stdout(|out| match &report.namespace {
         _ if options.json => writeln!(out, "{:#}", as_json(command, report)),
@@ -41,10 +44,14 @@ pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> R
     }
 }
 
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
 pub fn counts(tally: &Tally) -> String {
     let markers =
-        if tally.markers > 0 { format!(" ({} delete markers)", HumanCount(tally.markers)) } else { String::new() };
-    format!("{} rows, {} cells{markers}, {}", HumanCount(tally.rows), HumanCount(tally.cells), HumanBytes(tally.bytes))
+        if tally.markers > 0 { format!(" ({})", counted(tally.markers, "delete marker")) } else { String::new() };
+    format!("{}, {}{markers}, {}", counted(tally.rows, "row"), counted(tally.cells, "cell"), HumanBytes(tally.bytes))
 }
 
 pub fn heading(command: &str, table: &TableReport) -> String {
@@ -68,7 +75,12 @@ fn write_table(out: &mut dyn Write, command: &str, table: &TableReport, report: 
     table.differences.iter().flatten().chain(&table.first_cells).try_for_each(|line| writeln!(out, "{line}"))?;
     write!(out, "{}: ", heading(command, table))?;
     if let Some(plan) = table.plan {
-        writeln!(out, "dry run, nothing written; {} ranges, about {}", plan.ranges, HumanBytes(plan.bytes))?;
+        writeln!(
+            out,
+            "dry run, nothing written; {}, about {}",
+            counted(plan.ranges as u64, "range"),
+            HumanBytes(plan.bytes)
+        )?;
     }
     table.tally.iter().try_for_each(|tally| writeln!(out, "{}", pace(tally, report)))?;
     cell_counts(table).iter().try_for_each(|counts| writeln!(out, "  {counts}"))?;

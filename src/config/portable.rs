@@ -10,7 +10,10 @@ use super::{Configuration, Site};
 
 /// The settings that bear on a job. No others travel.
 const PREFIXES: [&str; 7] = ["hbase.", "hfile.", "zookeeper.", "hadoop.", "dfs.", "fs.", "ipc."];
-const SECRET_WORDS: [&str; 7] = ["secret", "passw", "passphrase", "credential", "private", ".account.key", ".token."];
+const SECRET_WORDS: [&str; 9] =
+    ["secret", "passw", "passphrase", "credential", "private", "keyprovider", ".account.key", ".token.", ".sas."];
+/// As in a URI that has a login.
+const SECRET_VALUES: [&str; 4] = ["password=", "secret=", "token=", "sig="];
 const SECRET_ENDINGS: [&str; 5] = ["key", "key.id", "token", "pass", "auth"];
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +37,10 @@ impl Portable {
         for (key, written) in &configuration.values {
             let variable = written.strip_prefix("${env.").and_then(|rest| rest.strip_suffix('}'));
             let is_variable = variable.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-            match is_secret(key) || is_in_secret(key) {
+            let has_secret = hidden.iter().any(|(secret, _)| written.contains(&format!("${{{secret}}}")))
+                || written.contains("${env.")
+                || SECRET_VALUES.iter().any(|word| written.to_ascii_lowercase().contains(word));
+            match is_secret(key) || is_in_secret(key) || has_secret {
                 _ if !PREFIXES.iter().any(|prefix| key.starts_with(prefix)) => {}
                 true if is_variable => drop(values.insert(key.clone(), written.clone())),
                 true => drop(secrets.insert(key.clone())),
@@ -90,10 +96,13 @@ mod tests {
             "fs.azure.sas.fixed.token.a.dfs.core.windows.net",
             "hbase.rpc.tls.keystore.password",
             "hadoop.zk.auth",
+            "hbase.crypto.keyprovider.parameters",
+            "fs.azure.sas.c.a.blob.core.windows.net",
             "hbase.word",
         ];
         let plain = "<property name='hbase.rpc.protection' value='privacy'/><property name='ours' value='hidden'/>
             <property name='hbase.rpc.tls.truststore.password' value='${hbase.word}'/>
+            <property name='hbase.a' value='x${hadoop.zk.auth}'/><property name='hbase.b' value='u?Password=hidden'/>
             <property name='fs.s3a.proxy.password' value='${env.CARGO_PKG_NAME}'/>";
         let properties = secrets.map(|key| format!("<property name='{key}' value='hidden'/>")).concat();
         let file = tempfile::NamedTempFile::new().unwrap();

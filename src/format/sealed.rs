@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
@@ -66,7 +66,7 @@ pub trait Sealed: Serialize + DeserializeOwned {
         if seal.trim_ascii_end() != seal_of(xxh3_64(body)).trim_end().as_bytes() && !cfg!(fuzzing) {
             return Err(damaged!("it does not match its checksum, so it was damaged or edited"));
         }
-        serde_json::from_slice(text).map_err(garbled)
+        serde_json::from_slice(text).map_err(|error| anyhow!("cannot use it: {}", error.to_string().escape_debug()))
     }
 }
 

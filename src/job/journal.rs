@@ -254,7 +254,7 @@ impl Journal {
     fn save(&self, kind: Kind) -> Result<()> {
         let mut writing = self.writing.lock();
         let Some(writing) = &mut *writing else { return Ok(()) };
-        let complete = matches!(kind, Kind::Complete);
+        let (complete, is_news) = (matches!(kind, Kind::Complete), matches!(kind, Kind::News));
         let checkpoint = Checkpoint {
             live_run: (!matches!(kind, Kind::Last(_))).then(|| self.lock.holder()),
             time: now_millis(),
@@ -268,7 +268,7 @@ impl Journal {
         checkpoint.save(&location)?;
         writing.saved_pieces += checkpoint.pieces.len();
         writing.saved_at = Instant::now();
-        let heartbeat = (checkpoint.pieces.is_empty() && !complete).then_some(location);
+        let heartbeat = (checkpoint.pieces.is_empty() && is_news).then_some(location);
         std::mem::replace(&mut writing.heartbeat, heartbeat).map_or(Ok(()), |outdated| outdated.remove())
     }
 }

@@ -1,5 +1,6 @@
-//! Plans and runs jobs. This is the library's public face.
+//! Plans and runs jobs.
 
+mod bulk_load;
 mod carry;
 mod consistent;
 mod consume;
@@ -31,6 +32,7 @@ mod transfer;
 mod verify;
 mod work;
 
+pub use bulk_load::{BulkLoad, BulkLoadOptions, Loaded};
 pub use inspect::{HFileFacts, Inspection, SnapshotFacts, inspect, read_cells};
 pub use namespace::Exclusion;
 pub use report::{Planned, Report, TableReport};
@@ -42,8 +44,3 @@ pub use snapshot::{NamedSnapshot, Root};
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
 pub use text::Text;
 pub use verify::{Verification, has_table, is_increment};
-
-/// Runs a job to its end. If the report has no errors, every selected cell has arrived.
-pub fn run(job: &Job, control: &Control) -> Report {
-    Task::Transfer(job.clone()).run(control)
-}

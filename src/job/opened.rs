@@ -154,6 +154,11 @@ impl<'a> Opened<'a> {
         if work.job.policy.verify {
             work.notes().add("verified: the output was read back, and has what the job read");
         }
+        if let Some(all) = description.bytes_with_repeats.filter(|all| *all > tally.bytes) {
+            let share = (100 * (all - tally.bytes)).div_ceil(all);
+            work.notes()
+                .add(format!("row keys repeat, and the last line won: up to {share}% of the input was replaced"));
+        }
         if tally.cells == 0 {
             work.notes().add("nothing was selected");
         } else if description.is_live {

@@ -18,6 +18,7 @@ pub struct Report {
     pub error: Option<anyhow::Error>,
     /// Whether the job left checkpoints.
     pub can_resume: bool,
+    pub is_dry_run: bool,
     /// After a plan: how many shares are to be run. The job is not done before they are, and it is finished.
     pub shares: Option<usize>,
 }

@@ -7,14 +7,14 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::shares::{Layers, Outcomes, Step};
-use super::{Input, Running, Wanted, carry};
+use super::shares::{Layers, Outcomes, Step, View, Views};
+use super::{Input, Running, Table, Wanted, carry};
 use crate::cluster::{self, Cluster, Patience};
 use crate::config::{Configuration, Hosts, Identity, Site};
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
 use crate::source::{
-    Listing, Reading, SnapshotSource, Source, TableSource, list_files, list_text, open_hfiles, open_joined,
+    Description, Listing, Reading, SnapshotSource, Source, TableSource, list_files, list_text, open_hfiles, open_joined,
 };
 use crate::storage::{Allowance, Location};
 
@@ -43,6 +43,7 @@ pub struct Session {
     /// Whether every machine of the job sees this one's paths.
     pub is_mounted: bool,
     pub layers: Layers,
+    pub views: Mutex<Views>,
     pub outcomes: Outcomes,
     calls_per_server: usize,
     clusters: Mutex<HashMap<Way, Arc<dyn Cluster>>>,
@@ -63,6 +64,7 @@ impl Session {
             step: Step::All,
             is_mounted: true,
             layers: Layers::new(),
+            views: Mutex::default(),
             outcomes: Outcomes::default(),
             calls_per_server: running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER),
             clusters: Mutex::default(),
@@ -119,17 +121,31 @@ impl Session {
         }
     }
 
+    fn open_table(&self, table: &Table, reading: &Reading) -> Result<Arc<dyn Source>> {
+        let (cluster, key) = (self.cluster(&table.site)?, format!("{} at {}", table.name, table.site.registry()?));
+        carry::check_source(&cluster.carries()?, &reading.selection)?;
+        let planned = self.views.lock().get(&key).filter(|_| self.step.follows_plan()).cloned();
+        let families = planned.as_ref().and_then(|planned| planned.families.clone());
+        let source = TableSource::open(cluster, &table.name, families, reading)?;
+        let Description { schema, families, clearance, .. } = source.description();
+        if clearance.is_partial && planned.is_some_and(|planned| !planned.is_partial) {
+            return Err(usage!(
+                "the user who planned the job sees all of {key}, and this one may not: log in as the same"
+            ));
+        }
+        let view = View { families: schema.is_none().then(|| families.clone()), is_partial: clearance.is_partial };
+        self.views.lock().entry(key).or_insert(view);
+        Ok(source)
+    }
+
     pub fn open(&self, input: &Input, reading: &Reading) -> Result<Arc<dyn Source>> {
         let source = match input {
-            Input::Table(table) => {
-                let cluster = self.cluster(&table.site)?;
-                carry::check_source(&cluster.carries()?, &reading.selection)?;
-                TableSource::open(cluster, &table.name, reading)
-            }
+            Input::Table(table) => self.open_table(table, reading),
             Input::Files(_) | Input::Text(_) => self.open_files(input, reading),
             Input::Snapshot(snapshot) => SnapshotSource::open(snapshot.read(self)?, reading),
             Input::Joined(paths) => open_joined(paths, reading),
             Input::HFiles(path) => open_hfiles(path, reading),
+            Input::Own(cells) => Ok(cells.open(reading)),
         }?;
         carry::note_unseen(source.description(), reading);
         Ok(source)

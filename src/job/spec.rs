@@ -13,7 +13,7 @@ use crate::format::codec::Codec;
 use crate::format::manifest::MANIFEST;
 use crate::model::{Selection, TableName};
 use crate::runtime::Limits;
-use crate::source::Reshape;
+use crate::source::{OwnCells, Reshape};
 use crate::storage::Location;
 
 /// Moves cells from inputs to outputs. All transfers share one plan and one set of workers.
@@ -53,6 +53,8 @@ pub enum Input {
     HFiles(Location),
     Snapshot(NamedSnapshot),
     Text(Box<super::Text>),
+    #[serde(skip)]
+    Own(Arc<OwnCells>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -188,6 +190,7 @@ impl fmt::Display for Input {
             Input::Text(text) => list(&text.paths).fmt(f),
             Input::HFiles(path) => path.fmt(f),
             Input::Snapshot(snapshot) => snapshot.fmt(f),
+            Input::Own(_) => OwnCells::NAME.fmt(f),
         }
     }
 }

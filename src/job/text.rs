@@ -37,6 +37,7 @@ impl Text {
         };
         if let Output::HFiles { folder, .. } = output
             && !job.running.resume
+            && !session.step.follows_plan()
         {
             OutputFolder(folder).check_unused(false)?;
         }

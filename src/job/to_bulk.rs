@@ -124,7 +124,7 @@ impl Destination for ToBulk {
     fn still_holds(&self, work: &Work, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
         let Some(loader) = self.loader.get() else { return Ok(Vec::new()) };
         let holds = |file: &Written| match loader.was_loaded(file)? {
-            true => self.to.has_row(&file.contents.first_row),
+            true => self.to.has_row(&file.contents.first_row, work),
             false => file.is_whole_in(&loader.layout.folder),
         };
         work.keep_pieces(pieces, |piece| {

@@ -75,10 +75,21 @@ impl ToTable {
         })
     }
 
-    pub fn has_row(&self, row: &Key) -> Result<bool> {
+    /// A resume writes a missing row's range again. A finish would fail for good, so there expiry excuses it.
+    pub fn has_row(&self, row: &Key, work: &Work) -> Result<bool> {
         let range = KeyRange::through(row, row);
         let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Traces };
-        has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
+        let may_expire = || {
+            let has_ttl = self
+                .cluster
+                .schema(&self.table)?
+                .families
+                .values()
+                .any(|family| family.retention().ttl_millis.is_some());
+            anyhow::Ok(has_ttl || work.source.description().families.iter().any(|family| family.first_expiry.is_some()))
+        };
+        Ok(has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))?
+            || work.session.step.follows_plan() && may_expire()?)
     }
 
     /// Whether a family has any cell or marker in a range.
@@ -198,11 +209,11 @@ impl Destination for ToTable {
 
     /// The table may have been dropped or truncated since.
     fn still_holds(&self, work: &Work, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
-        if self.cluster.table_state(&self.table)? != TableState::Enabled {
-            return Ok(Vec::new());
+        if let Err(error) = self.cluster.table_state(&self.table)?.require_enabled(&self.table) {
+            return if work.session.step.follows_plan() { Err(error) } else { Ok(Vec::new()) };
         }
         work.keep_pieces(pieces, |piece| match &piece.receipt {
-            Receipt::Written { first_row } => self.has_row(first_row),
+            Receipt::Written { first_row } => self.has_row(first_row, work),
             _ => Ok(true),
         })
     }

@@ -55,7 +55,18 @@ pub(super) fn execute(verification: &Verification, session: &Session, whole: &mu
         return planner.hand_out_comparisons(verification, pairs, session, whole);
     }
     pairs.retain(|(left, _)| !session.step.follows_plan() || session.step.has_planned(left));
-    let unpaired = std::mem::replace(&mut whole.tables, pairs.iter().map(TableReport::of_pair).collect());
+    let mut unpaired = std::mem::replace(&mut whole.tables, pairs.iter().map(TableReport::of_pair).collect());
+    if let Step::Finish(plan) = &session.step {
+        let report = |[source, target, error]: [String; 3]| TableReport {
+            source,
+            target,
+            error: Some(damaged!("{error}")),
+            ..Default::default()
+        };
+        unpaired = plan.unpaired.iter().cloned().map(report).collect();
+        // The plan found no such file, so any that is there is of an earlier attempt to finish.
+        verification.differences.iter().try_for_each(Location::remove)?;
+    }
     session.recall(whole)?;
     let file = verification.create_file()?;
     for (table, (pair, report)) in pairs.iter().zip(&mut whole.tables).enumerate() {

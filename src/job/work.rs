@@ -1,9 +1,9 @@
 //! A transfer's source, and what makes the transfer the same one in a later run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::consistent::{CONSISTENT, Taken};
 use super::destination::Destination;
@@ -14,6 +14,8 @@ use crate::model::{KeyRange, Selection};
 use crate::runtime::Notes;
 use crate::sink::Stored;
 use crate::source::{Description, Reading, Source};
+
+const SAMPLE: usize = 1000;
 
 /// One transfer as far as it is known before anything is written.
 pub struct Work<'a> {
@@ -63,6 +65,9 @@ impl<'a> Work<'a> {
         {
             header.job.insert("the visibility labels".into(), table.site.authorizations.join(", "));
         }
+        if let Input::Text(text) = &transfer.input {
+            header.job.extend(text.format.family.iter().map(|name| ("--default-family".into(), name.to_string())));
+        }
         if let Some(Taken { identity, name, .. }) = &snapshot {
             header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
         }
@@ -74,10 +79,21 @@ impl<'a> Work<'a> {
         &self.reading.notes
     }
 
-    /// The pieces that pass a test, which may take a call for each.
-    pub fn keep_pieces(&self, pieces: Vec<Piece>, test: impl Fn(&Piece) -> Result<bool> + Sync) -> Result<Vec<Piece>> {
-        let passed = self.session.resources.each(&pieces, test)?;
-        Ok(pieces.into_iter().zip(passed).filter_map(|(piece, passed)| passed.then_some(piece)).collect())
+    /// The pieces that pass a test, which may take a call for each. A finish only has to notice a table that was
+    /// emptied, and so tries a sample.
+    pub fn keep_pieces(
+        &self,
+        mut pieces: Vec<Piece>,
+        test: impl Fn(&Piece) -> Result<bool> + Sync,
+    ) -> Result<Vec<Piece>> {
+        let mut tried: Vec<_> = pieces.iter().enumerate().filter(|(_, piece)| piece.tally.cells > 0).collect();
+        if self.session.step.follows_plan() {
+            tried = tried.iter().copied().step_by(tried.len().div_ceil(SAMPLE).max(1)).collect();
+        }
+        let failed = self.session.resources.each(&tried, |(at, piece)| Ok((!test(piece)?).then_some(*at)))?;
+        let (failed, mut at) = (HashSet::<_>::from_iter(failed.into_iter().flatten()), 0..);
+        pieces.retain(|_| at.next().is_some_and(|at| !failed.contains(&at)));
+        Ok(pieces)
     }
 
     /// Makes the reading of a target count towards the job's rate.
@@ -100,11 +116,12 @@ impl<'a> Work<'a> {
             return Ok(Vec::new());
         };
         plan::sort(&mut pieces);
-        // The last step of every output checks by itself that nothing is missing.
+        let (count, pieces) = (pieces.len(), destination.still_holds(self, pieces)?);
         if self.session.step.follows_plan() {
+            let lost = count - pieces.len();
+            ensure!(lost == 0, "the output has lost {lost} of the ranges that shares wrote: plan again with --resume");
             return Ok(pieces);
         }
-        let pieces = destination.still_holds(self, pieces)?;
         let cells: u64 = pieces.iter().map(|piece| piece.tally.cells).sum();
         self.notes().add(format!("resumed the job of {}, with {cells} cells done", crate::model::Date(header.started)));
         Ok(pieces)

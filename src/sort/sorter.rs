@@ -13,7 +13,7 @@ use super::block::{BlockBuilder, Origins};
 use super::heap::Heap;
 use super::spill::{Run, SpillWriter};
 use crate::model::{BATCH_BYTES, Batches, KeyRange};
-use crate::runtime::Stop;
+use crate::runtime::{Resources, Stop};
 use crate::storage::UncachedWriter;
 
 /// How the memory is shared out.
@@ -78,6 +78,11 @@ pub struct Sorter {
 }
 
 impl Sorter {
+    /// With all the memory that the job has for sorting, for all its workers.
+    pub fn for_job(resources: &Resources) -> Sorter {
+        Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone())
+    }
+
     /// `threads` is how many may feed it, and later read it, at once. The folder is used only if memory runs out.
     pub fn new(memory: usize, temp_dir: &Path, threads: usize, stop: Stop) -> Sorter {
         let sizes = Sizes::new(memory, threads);

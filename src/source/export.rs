@@ -84,6 +84,7 @@ impl ExportSource {
             extents: manifest.parts.iter().map(extent).collect(),
             families: manifest.tally.families.clone(),
             expected: Some(manifest.tally.clone()),
+            bytes_with_repeats: None,
             made_with: Some((manifest.selection.clone(), manifest.renamed.clone())),
             unseen: manifest.unseen.clone(),
         };

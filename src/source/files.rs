@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource};
 use super::{Reading, Source, Unindexed};
-use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, SUCCESS, TEMPORARY};
+use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, PART_PREFIX, SUCCESS, TEMPORARY};
 use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
 use crate::storage::{Entry, Location};
@@ -76,7 +76,14 @@ fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Locati
     } else if has(INDEX_FOLDER) || entries.first().map_or(Ok(false), is_ours)? {
         Some(format!("hferry wrote it, but its {MANIFEST} is missing"))
     } else {
-        numbering_gap(entries.iter().map(|entry| &*entry.name)).map(|name| format!("{name:?} is missing"))
+        // Hadoop keeps the checksums of a local file beside it, so they can outlast a last part.
+        let checked = hidden.iter().filter_map(|entry| entry.name.strip_prefix('.')?.strip_suffix(".crc"));
+        let is_lost = |name: &&str| {
+            name.starts_with(PART_PREFIX) && entries.binary_search_by_key(name, |entry| &entry.name).is_err()
+        };
+        let lost = numbering_gap(entries.iter().map(|entry| &*entry.name))
+            .or(checked.into_iter().find(is_lost).map(str::to_owned));
+        lost.map(|name| format!("{name:?} is missing"))
     };
     match doubt {
         Some(doubt) if reading.allow_loss => reading.notes.add(format!("{folder} may not be whole: {doubt}")),

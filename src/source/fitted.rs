@@ -104,7 +104,9 @@ impl Fitted {
                 && families().any(|family| family.name == *name && family.has_markers)
         });
         let is_renumbered = matches!(&fit.labels, Labelling::Renumbered(labels) if !labels.changes_nothing());
-        description.expected.take_if(|_| drops_families || is_renumbered || !trimmed.is_empty());
+        if drops_families || is_renumbered || !trimmed.is_empty() {
+            (description.expected, description.bytes_with_repeats) = (None, None);
+        }
         Fitted { inner, fit, description, drops_families, trimmed }
     }
 }

@@ -79,7 +79,7 @@ pub fn open_hfiles(path: &Location, reading: &Reading) -> Result<Arc<dyn Source>
     if runs.len() <= OWN_RUNS + resources.sort_memory() / resources.jobs / RUN_BYTES {
         return Ok(Arc::new(HFileSource { runs, marks, description, reading: reading.clone() }));
     }
-    let sorter = Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone());
+    let sorter = Sorter::for_job(resources);
     let files: Vec<_> = (0..).zip(runs.iter().flat_map(|run| &**run)).collect();
     resources.progress.begin("sorting", files.iter().map(|(_, file)| file.contents.length).sum());
     resources.each(&files, |(order, file)| {

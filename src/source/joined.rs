@@ -17,7 +17,7 @@ pub fn open_joined(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sour
     let sources: Vec<_> = (0..).zip(paths.iter().map(open).collect::<Result<Vec<_>>>()?).collect();
     let all: Vec<_> = sources.iter().map(|(_, source)| source.description()).collect();
 
-    let sorter = Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone());
+    let sorter = Sorter::for_job(resources);
     resources.each(&sources, |(order, source)| sorter.feed(*order, source.open(&reading.selection.range)))?;
 
     let tallies: Vec<_> =

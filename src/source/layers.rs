@@ -121,14 +121,12 @@ impl Unindexed {
         }
         let of_layer = |layer: &Layer| Tally { families: layer.families.clone(), ..Default::default() };
         let mut tally = Tally::sum(&layers.iter().map(of_layer).collect::<Vec<_>>());
+        let bytes: u64 = layers.iter().map(|layer| layer.bytes).sum();
         if let Some(runs) = one_sequence(layers) {
-            let description = self.describe(tally.families, reading)?;
+            let description = self.describe(tally.families, bytes, reading)?;
             return Ok(Arc::new(StockSource::new(self.files.clone(), runs, description, reading)));
         }
-        // Text with a single timestamp has a single version, in however many layers.
-        let single: Vec<_> = tally.families.iter().map(|family| family.oldest >= family.newest).collect();
         forget_versions(&mut tally);
-        tally.families.iter_mut().zip(single).filter(|(_, single)| *single).for_each(|(family, _)| family.versions = 1);
 
         let mut samples: Vec<_> = layers.iter().flat_map(|layer| layer.samples.iter().cloned()).collect();
         samples.sort_unstable();
@@ -136,13 +134,12 @@ impl Unindexed {
         let cuts = |ranges: usize| -> Vec<Key> {
             samples.chunks(samples.len().div_ceil(ranges).max(1)).skip(1).map(|rows| rows[0].clone()).collect()
         };
-        let bytes: u64 = layers.iter().map(|layer| layer.bytes).sum();
         let ranges = KeyRange::between(&cuts(regions_for(bytes).max(layers.len() * reading.resources.jobs)));
         let share = bytes / ranges.len() as u64;
         let description = Description {
             split_points: cuts(regions_for(bytes)),
             extents: ranges.into_iter().map(|range| Extent { range, server: None, bytes: share }).collect(),
-            ..self.describe(tally.families, reading)?
+            ..self.describe(tally.families, bytes, reading)?
         };
         let (files, layers, reading) = (self.files.clone(), layers.to_vec(), reading.clone());
         Ok(Arc::new(LayeredSource { files, layers, samples, description, reading }))

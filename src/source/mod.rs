@@ -8,6 +8,7 @@ mod guarded;
 mod hfiles;
 mod joined;
 mod layers;
+mod own;
 mod reshaped;
 mod snapshot;
 mod sorted;
@@ -28,6 +29,7 @@ pub use fitted::{Fit, Fitted, Labelling};
 pub use hfiles::open_hfiles;
 pub use joined::open_joined;
 pub use layers::Layer;
+pub use own::OwnCells;
 pub use reshaped::Reshape;
 pub use snapshot::SnapshotSource;
 pub use table::{TableSource, table_identity};
@@ -85,6 +87,8 @@ pub struct Description {
     pub families: Vec<FamilyTally>,
     /// What reading everything must add up to, where that is known.
     pub expected: Option<Tally>,
+    /// For text, the size of all cells in it. Repeated keys make those that are read fewer.
+    pub bytes_with_repeats: Option<u64>,
     /// The selection and renames with which an export was made.
     pub made_with: Option<(Selection, BTreeMap<Key, Key>)>,
     pub unseen: Vec<Unseen>,
@@ -151,7 +155,9 @@ impl Description {
                 family.versions = family.versions.min(selection.versions);
             }
         }
-        self.expected.take_if(|_| *selection != Selection::default());
+        if *selection != Selection::default() {
+            (self.expected, self.bytes_with_repeats) = (None, None);
+        }
         Ok(())
     }
 }

@@ -80,7 +80,12 @@ impl Reshape {
                 (joined.tag_types, joined.first_expiry) = Default::default();
             }
         }
-        let mut description = Description { families: families.into_values().collect(), expected: None, ..old.clone() };
+        let mut description = Description {
+            families: families.into_values().collect(),
+            expected: None,
+            bytes_with_repeats: None,
+            ..old.clone()
+        };
         if let Some(schema) = &mut description.schema {
             for (name, family) in std::mem::take(&mut schema.families) {
                 let joined = schema.families.entry(self.name_of(&name).into());

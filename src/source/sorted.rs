@@ -1,5 +1,7 @@
 //! Cells that went through the external sorter.
 
+use std::sync::Arc;
+
 use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, middle_of};
 use crate::model::{BATCH_BYTES, Batches, Key, KeyRange};
 use crate::sort::Sorted;
@@ -7,7 +9,7 @@ use crate::sort::Sorted;
 const MAX_CUTS: u64 = 4096;
 
 pub struct SortedSource {
-    sorted: Sorted,
+    sorted: Arc<Sorted>,
     description: Description,
     reading: Reading,
     /// Rows at about equal distances.
@@ -15,7 +17,8 @@ pub struct SortedSource {
 }
 
 impl SortedSource {
-    pub fn new(sorted: Sorted, mut description: Description, reading: Reading) -> SortedSource {
+    pub fn new(sorted: impl Into<Arc<Sorted>>, mut description: Description, reading: Reading) -> SortedSource {
+        let sorted = sorted.into();
         let ranges = KeyRange::between(&sorted.split_points(reading.resources.jobs));
         let bytes = sorted.bytes() / ranges.len() as u64;
         description.extents = ranges.into_iter().map(|range| Extent { range, server: None, bytes }).collect();

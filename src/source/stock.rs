@@ -62,8 +62,11 @@ fn tally_of(findings: &[Findings]) -> Tally {
     tally
 }
 
+/// For cells that were not counted in order. With a single timestamp there is still a single version.
 pub(super) fn forget_versions(tally: &mut Tally) {
-    tally.families.iter_mut().for_each(|family| family.versions = Retention::ALL_VERSIONS);
+    for family in &mut tally.families {
+        family.versions = if family.oldest < family.newest { Retention::ALL_VERSIONS } else { 1 };
+    }
 }
 
 /// `None` unless the files can be put into one ascending sequence.
@@ -89,7 +92,7 @@ fn runs_of(survey: &Survey, first_file: usize, findings: Vec<Findings>) -> Optio
 
 fn sort(survey: &Survey, reading: &Reading) -> Result<Ordered> {
     let Reading { resources, selection, .. } = reading;
-    let sorter = Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone());
+    let sorter = Sorter::for_job(resources);
     let findings = survey.run("sorting", |number, cells| {
         let selection = selection.clone();
         let wanted = filter_cells(cells, move |cell| {

@@ -10,7 +10,7 @@ use super::views::{Views, describe_families};
 use super::{Description, Extent, Reading, Source, middle_of};
 use crate::cluster::{self, Cluster, Scan};
 use crate::model::{
-    Batches, Counter, FamilySchema, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally,
+    Batches, Counter, FamilySchema, FamilyTally, Key, KeyRange, Retention, Selection, TableName, TableSchema, Tally,
 };
 use crate::sort::Sorter;
 
@@ -23,12 +23,18 @@ pub struct TableSource {
 }
 
 impl TableSource {
-    pub fn open(cluster: Arc<dyn Cluster>, table: &TableName, reading: &Reading) -> Result<Arc<dyn Source>> {
+    /// `surveyed` is what an earlier scan has found, in place of a schema that cannot be read.
+    pub fn open(
+        cluster: Arc<dyn Cluster>,
+        table: &TableName,
+        surveyed: Option<Vec<FamilyTally>>,
+        reading: &Reading,
+    ) -> Result<Arc<dyn Source>> {
         let description = describe(&cluster, table, reading)?;
         let (views, table, reading) = (Views::new(&description, reading)?, table.clone(), reading.clone());
         let mut source = TableSource { cluster, table, reading, description, views };
         if source.description.schema.is_none() && source.reading.needs_families {
-            source.description.families = source.survey()?.families;
+            source.description.families = surveyed.map_or_else(|| source.survey().map(|all| all.families), Ok)?;
         }
         if source.table.is_meta() { source.sort_meta() } else { Ok(Arc::new(source)) }
     }
@@ -54,7 +60,7 @@ impl TableSource {
     /// hbase:meta orders its rows by their parts, not by their bytes, so it is read whole and sorted.
     fn sort_meta(self) -> Result<Arc<dyn Source>> {
         let resources = &self.reading.resources;
-        let sorter = Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone());
+        let sorter = Sorter::for_job(resources);
         let scans = self.views.scan_families(&KeyRange::all(), &|scan| self.scan(scan));
         scans.into_iter().try_for_each(|cells| sorter.feed(0, cells))?;
         Ok(Arc::new(SortedSource::new(sorter.finish()?, self.description, self.reading)))
@@ -100,6 +106,7 @@ fn describe(cluster: &Arc<dyn Cluster>, table: &TableName, reading: &Reading) ->
         extents: regions.into_iter().map(Extent::from).collect(),
         families,
         expected: None,
+        bytes_with_repeats: None,
         made_with: None,
         unseen: cluster.carries()?.unseen.to_vec(),
     };

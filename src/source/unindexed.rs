@@ -40,7 +40,8 @@ pub(super) enum Cells {
 impl Unindexed {
     pub fn open(&self, reading: &Reading) -> Result<Arc<dyn Source>> {
         let Ordered { cells, families, .. } = self.order(0..self.files.len(), reading)?;
-        let description = self.describe(families, reading)?;
+        let bytes = if let Cells::Sorted(sorted) = &cells { sorted.bytes() } else { 0 };
+        let description = self.describe(families, bytes, reading)?;
         Ok(match cells {
             Cells::InPlace(runs) => Arc::new(StockSource::new(self.files.clone(), runs, description, reading)),
             Cells::Sorted(sorted) => {
@@ -58,9 +59,15 @@ impl Unindexed {
         }
     }
 
-    pub(super) fn describe(&self, families: Vec<FamilyTally>, reading: &Reading) -> Result<Description> {
+    pub(super) fn describe(&self, families: Vec<FamilyTally>, bytes: u64, reading: &Reading) -> Result<Description> {
         let (name, identity) = (self.name.clone(), self.identity.clone());
-        let mut description = Description { name, identity, families, ..Default::default() };
+        let mut description = Description {
+            name,
+            identity,
+            families,
+            bytes_with_repeats: self.text.as_ref().map(|_| bytes),
+            ..Default::default()
+        };
         description.narrow(&reading.selection).map(|()| description)
     }
 }

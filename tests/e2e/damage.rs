@@ -65,6 +65,7 @@ fn a_stock_export_with_something_missing_or_cut() {
     assert_refused(&export, "--create", unfinished);
     assert_refused(&export, "--create", |dir| remove(dir, "part-m-00000"));
     assert_refused(&export, "--create", |dir| remove(dir, "part-m-00002"));
+    assert_refused(&export, "--create", |dir| remove(dir, "part-m-00003"));
     assert_refused(&export, "--create", |dir| edit(dir, "part-m-00001", |file| file.truncate(40)));
 
     let target = standalone().table("f");

@@ -3,9 +3,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use hferry::format::namespace::{NAMESPACE_MANIFEST, NamespaceManifest, TableExport};
-use hferry::format::sealed::Sealed;
-use hferry::storage::Location;
+use hferry::internal::{Location, NAMESPACE_MANIFEST, NamespaceManifest, Sealed, TableExport};
 
 use crate::support::{Scratch, Server, assert_same, cluster, hferry, standalone, unique};
 

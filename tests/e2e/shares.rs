@@ -111,6 +111,12 @@ fn a_namespace_and_its_increment_go_in_shares() {
     for table in ["a", "aa", "b", "c"] {
         assert_eq!(hbase.digest(&format!("{restored}:{table}")), hbase.digest(&format!("{namespace}:{table}")));
     }
+
+    hbase.judge(format!("drop {restored}:c"));
+    let plan = Plan::new(hbase, &scratch, &format!("verify {namespace}:* {restored}:*"));
+    hbase.judge(format!("create {restored}:c f"));
+    plan.run_shares().finish().fails(3).mentions(&["has no table c"]);
+    assert!(!Path::new(&plan.folder).exists());
 }
 
 #[test]
@@ -169,8 +175,16 @@ fn the_last_line_wins_and_bad_lines_add_up_across_shares() {
 
     let scratch = Scratch::new();
     Plan::new(hbase, &scratch, &job(&shared, 3)).next_round().run_shares().finish().ok().prints(&["bad-share2.csv"]);
-    hbase.hferry(job(&alone, 3)).ok();
+    hbase.hferry(job(&alone, 3)).ok().prints(&["row keys repeat", "up to 33%"]);
     assert_same(&hbase.dump(&shared), &hbase.dump(&alone));
+
+    let (created, files) = (unique("t"), inputs.path("files"));
+    let job = format!("{} --columns v=f:v --create", job(&created, 3));
+    for job in [format!("{job} --hfiles {files}"), job] {
+        Plan::new(hbase, &scratch, &job).next_round().run_shares().finish().ok();
+    }
+    assert_same(&hbase.dump(&created), &hbase.dump(&alone));
+    assert_same(&hferry(format!("inspect {files} --cells")).ok().stdout, &hbase.dump(&alone));
 }
 
 #[test]
@@ -241,6 +255,8 @@ fn what_cannot_be_shared_is_refused() {
     let copy = format!("cp \"$0\" {other} && echo >> {other} && exec {other} \"$@\"");
     plan.share(0).under("/bin/sh", &["-c", &copy]).fails(2).mentions(&["another binary"]);
     plan.run_shares();
+    hbase.on(&target, "truncate");
+    plan.finish().fails(1).mentions(&["has lost 4 of the ranges"]);
     hbase.on(&target, "drop");
     plan.finish().fails(1).mentions(&[&target, "does not exist"]);
 }
@@ -263,4 +279,15 @@ fn a_plan_on_s3_holds_no_secret() {
     run(format!("finish {uri}/plan")).ok();
     assert_eq!(hbase.digest(&target), hbase.digest(records()));
     assert_eq!(s3().rclone(format!("ls {remote}")), "");
+
+    s3().location(&format!("{uri}/a.csv")).write(b"id,v\nb,1\na,2\n").unwrap();
+    let table = hbase.table("f");
+    let job = format!("plan {uri}/text --shares 1 import {table} {uri}/a.csv --row-key id -c {}", hbase.address());
+    run(job.clone()).fails(2).mentions(&["--checkpoint-dir"]);
+    run(format!("{job} --checkpoint-dir {uri}/state")).ok();
+    for status in [75, 0] {
+        run(format!("share {uri}/text 0")).ok();
+        run(format!("finish {uri}/text")).fails(status);
+    }
+    assert_eq!(hbase.dump(&table).lines().count(), 2);
 }

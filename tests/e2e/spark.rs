@@ -61,7 +61,7 @@ fn slow_spark_moves_every_cell_although_a_worker_is_killed() {
 
     let export = spark.submit("", job(format!("export {source} {folder} --rate 1MiB --json"))).spawn();
     let location =
-        hferry::storage::Location::parse(&folder, &hferry::config::Site::resolve(Some("h"), None).unwrap()).unwrap();
+        hferry::internal::Location::parse(&folder, &hferry::internal::Site::resolve(Some("h"), None).unwrap()).unwrap();
     let attempts = || {
         let names = location.list().unwrap_or_default().into_iter().map(|entry| entry.name);
         let attempts = names.filter(|name| name.starts_with("part-")).map(|name| name[name.len() - 12..].to_owned());

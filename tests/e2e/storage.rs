@@ -5,10 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use hferry::config::Site;
-use hferry::model::Fault;
-use hferry::runtime::block_on;
-use hferry::storage::{Access, Location};
+use hferry::internal::{Access, Fault, Location, Site, block_on};
 
 use crate::support::{Scratch, Server, azure, cluster, now_ms, s3, unique};
 

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use hferry::storage::{Access, Location};
+use hferry::internal::{Access, Location};
 
 use crate::support::{Scratch, Store, azure, cluster, fixtures, hferry, hfiles, s3, standalone, unique};
 
@@ -137,7 +137,7 @@ fn a_backup_moved_from_disk_to_s3_to_hdfs_verifies() {
     let (uri, remote) = s3().folder();
     s3().rclone(format!("copy --s3-directory-markers {} {remote}", hbase.export(&scratch, table)));
     let (name_node, name) = (format!("127.0.0.1:{}", cluster().port + 10), unique("d"));
-    let user = hferry::config::Site::resolve(Some("127.0.0.1"), None).unwrap().user;
+    let user = hferry::internal::Site::resolve(Some("127.0.0.1"), None).unwrap().user;
     s3().rclone(format!("copy {remote} :hdfs:/{name} --hdfs-namenode {name_node} --hdfs-username {user}"));
     for export in [uri.replace("s3:", "s3a:"), format!("hdfs://{name_node}/{name}")] {
         s3().admit(hferry(format!("verify {export}"))).ok();

@@ -22,6 +22,8 @@ pub struct Division {
     pub is_fixed: bool,
     /// Whether every machine mounts this one's paths in the same place.
     pub is_mounted: bool,
+    /// Whether the machine that plans the job will finish it.
+    pub finishes_here: bool,
 }
 
 impl Division {
@@ -84,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_large_job_comes_in_whole_waves_unless_it_has_a_rate() {
-        let division = Division { workers: 10, is_fixed: false, is_mounted: false };
+        let division = Division { workers: 10, is_fixed: false, is_mounted: false, finishes_here: false };
         assert_eq!([0, 160 << 30, 161 << 30].map(|bytes| division.shares_for(bytes, false)), [10, 10, 20]);
         assert_eq!(division.shares_for(u64::MAX, true), 10);
     }

@@ -13,21 +13,34 @@ mod task;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 pub use deal::Division;
 pub use outcomes::{Handover, Outcomes};
 use planner::{FilesFirst, Planner};
 use round::{Plan, Round, Stamp};
+use serde::{Deserialize, Serialize};
 pub use share::{Begun, run_share};
 pub use task::Task;
 
 use super::{Control, Input, Report, Session, Verification};
+use crate::model::{FamilyTally, Fault};
 use crate::runtime::now_millis;
 use crate::source::Layer;
 use crate::storage::Location;
 
 /// Of each input without a manifest, by its identity.
 pub type Layers = BTreeMap<String, Vec<Layer>>;
+
+/// Of each live table that is read, by its cluster and name.
+pub type Views = BTreeMap<String, View>;
+
+/// What the plan saw of a table, and a share of a few of its rows cannot.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct View {
+    /// Found by a scan, where the schema could not be read.
+    pub families: Option<Vec<FamilyTally>>,
+    pub is_partial: bool,
+}
 
 /// Which of a job's steps this process takes.
 pub enum Step {
@@ -51,6 +64,8 @@ pub fn plan(command: &str, task: &Task, folder: &Location, division: &Division, 
             began,
             shares: 0,
             tables: Vec::new(),
+            unpaired: Vec::new(),
+            views: Views::new(),
             layers: Layers::new(),
             ordering: None,
         })
@@ -58,6 +73,14 @@ pub fn plan(command: &str, task: &Task, folder: &Location, division: &Division, 
     let session = plan().and_then(|plan| {
         let mut session = plan.session(control)?;
         task.check_shared(&session)?;
+        if let Task::Transfer(job) = task
+            && job.transfers.iter().any(|transfer| transfer.output.folder().is_none())
+            && !division.finishes_here
+            && folder.local_path().is_none()
+        {
+            let hint = "the finish needs the job's checkpoints: give --checkpoint-dir a URI, or promise --finish-here";
+            session.require_shared(&job.running.checkpoints()?).context(hint)?;
+        }
         if !task.running().dry_run {
             session.step = Step::Plan(Box::new(Planner { round: Round::next(folder, task.running().resume)?, plan }));
         }
@@ -74,7 +97,7 @@ pub struct Finished {
 
 /// Completes the job once every share is done, and removes the plan. Until then it changes nothing.
 pub fn finish(folder: &Location, control: &Control) -> Result<Finished> {
-    let round = Round::last(folder)?;
+    let round = Round::last_planned(folder)?;
     let mut plan = round.plan()?;
     let (command, began, mut task, mut session) =
         (plan.command.clone(), plan.began, plan.task.clone(), plan.session(control)?);
@@ -98,7 +121,8 @@ pub fn finish(folder: &Location, control: &Control) -> Result<Finished> {
     }
     let report = conclude(&task, Ok(session), began);
     // A comparison that found differences is over too.
-    if report.shares.is_none() && report.error.is_none() && report.tables.iter().all(|table| table.tally.is_some()) {
+    let differs = |error| matches!((&task, Fault::of(error)), (Task::Verify(_), Some(Fault::Damaged(_))));
+    if report.shares.is_none() && report.error.is_none() && report.errors().all(differs) {
         if let Task::Verify(Verification { differences: Some(file), .. }) = &task {
             share::sweep_differences(file)?;
         }
@@ -138,21 +162,24 @@ impl Step {
         let Step::Finish(plan) = self else { return Ok(()) };
         ensure!(
             handover.is_some_and(|handover| handover.plan == plan.stamp.id),
-            "the job's checkpoints do not know this plan. Either another run has taken the job over, or they are on \
-             the machine that planned it: finish there, or plan with a --checkpoint-dir that all machines see"
+            "the job's checkpoints do not know this plan: the job is finished, another run has taken it over, or they \
+             are on the machine that planned it"
         );
         Ok(())
     }
 
     /// Removes the plans of earlier runs, once this run's checkpoints have their pieces.
     pub fn remove_superseded<'a>(&self, handovers: impl Iterator<Item = &'a Handover>) -> Result<()> {
-        let mut folders: BTreeMap<_, _> = handovers.map(|old| (old.round.root.uri(), &old.round.root)).collect();
+        let mut plans: BTreeMap<_, _> = handovers.map(|old| (old.plan, &old.round)).collect();
         match self {
-            Step::Plan(planner) => drop(folders.remove(&planner.round.root.uri())),
-            Step::Finish(_) => folders.clear(),
+            Step::Plan(planner) => plans.retain(|_, old| old.root.uri() != planner.round.root.uri()),
+            Step::Finish(_) => plans.clear(),
             _ => {}
         }
-        folders.into_values().try_for_each(Round::remove_all)
+        // The folder may have been cleared since, and given to another job.
+        plans
+            .into_iter()
+            .try_for_each(|(id, old)| if old.id()? == Some(id) { Round::remove_all(&old.root) } else { Ok(()) })
     }
 }
 

@@ -41,12 +41,17 @@ impl Sealed for Outcome {
 }
 
 impl Outcome {
+    /// A late attempt at an earlier plan in the same folder may have left another.
+    pub fn of_plan(plan: Uuid, file: &Location) -> Result<Option<Outcome>> {
+        Ok(Outcome::load_whole(file)?.filter(|outcome| outcome.plan == plan))
+    }
+
     /// Returns whether this is the outcome that counts. A file is created only once, so only one can.
     pub fn record(&self, file: &Location) -> Result<bool> {
         if self.save(file).is_ok() {
             return Ok(true);
         }
-        match Outcome::load_whole(file)? {
+        match Outcome::of_plan(self.plan, file)? {
             Some(first) => Ok(first.attempt == self.attempt),
             // An attempt was killed as it wrote. If it is only slow, the finish sweeps away its files.
             None => file.remove().and_then(|()| self.save(file)).map(|()| true),
@@ -88,10 +93,10 @@ impl Outcomes {
             return Ok((missing, layers));
         }
         let mut tables = HashMap::<usize, TableOutcome>::new();
-        let outcomes =
-            resources.each(&Vec::from_iter(0..shares), |&number| Outcome::load_whole(&round.outcome_file(number)))?;
+        let outcomes = resources
+            .each(&Vec::from_iter(0..shares), |&number| Outcome::of_plan(plan, &round.outcome_file(number)))?;
         for (number, outcome) in outcomes.into_iter().enumerate() {
-            let Some(outcome) = outcome.filter(|outcome| outcome.plan == plan) else {
+            let Some(outcome) = outcome else {
                 missing.push(number);
                 continue;
             };

@@ -81,16 +81,19 @@ impl Planner {
         if let Some(file) = &verification.differences {
             anyhow::ensure!(file.stat()?.is_none(), "{file} already exists: name a new file");
         }
-        // A table that one side lacks is found again at the finish.
-        report.tables = pairs.iter().map(TableReport::of_pair).collect();
+        let unpaired = std::mem::replace(&mut report.tables, pairs.iter().map(TableReport::of_pair).collect());
+        let in_words =
+            |table: TableReport| [table.source, table.target, table.error.iter().map(ToString::to_string).collect()];
+        let plan = Plan { unpaired: unpaired.into_iter().map(in_words).collect(), ..self.plan.clone() };
         let open = |(pair, table): (_, &TableReport)| Sides::open(verification, pair, None, session, &table.notes);
         let sides = pairs.iter().zip(&report.tables).map(open).collect::<Result<Vec<_>>>()?;
         let units = sides.iter().enumerate().flat_map(|(table, sides)| sides.units(table)).collect();
         let sources: Vec<_> = sides.iter().map(|sides| &*sides.left.source).collect();
-        let shares = self.hand_out_units(units, &sources, session, report, |tables| {
-            let sides = tables.iter().map(|own| pairs[own.table].clone()).collect();
-            Task::Verify(Verification { sides, ..verification.clone() })
-        })?;
+        let shares =
+            Planner { round: self.round.clone(), plan }.hand_out_units(units, &sources, session, report, |tables| {
+                let sides = tables.iter().map(|own| pairs[own.table].clone()).collect();
+                Task::Verify(Verification { sides, ..verification.clone() })
+            })?;
         report.shares = Some(shares);
         Ok(())
     }
@@ -118,7 +121,8 @@ impl Planner {
         };
         let planned = |table: &TableReport| PlannedTable { source: table.source.clone(), notes: table.notes.so_far() };
         let tables = report.tables.iter().map(planned).collect();
-        self.write(Plan { shares: dealt.len(), tables, ..self.plan.clone() }, session, share)
+        let views = session.views.lock().clone();
+        self.write(Plan { shares: dealt.len(), tables, views, ..self.plan.clone() }, session, share)
     }
 
     /// Each share takes files that follow one another, so that the last in the input still wins.
@@ -134,6 +138,7 @@ impl Planner {
             Ordering::check_folder(&sorted, session)?;
         }
         sorted.create_folder(Access::Private)?;
+        sorted.join(Ordering::SIGN).write(&[])?;
         let sizes: Vec<_> = files.files.iter().map(|(_, entry)| entry.length).collect();
         let stretches = cut(&sizes, self.count_for(total(sizes.iter().copied())));
         let share = |number: usize| {
@@ -169,7 +174,7 @@ impl Planner {
             limits.rate = limits.rate.map(|rate| (rate / count as u64).max(1));
             let has_own_temp_dir = limits.temp_dir == default_temp_dir;
             let (stamp, began, is_mounted) = (plan.stamp.clone(), plan.began, plan.division.is_mounted);
-            Share { stamp, count, task, began, is_mounted, has_own_temp_dir, layers, duty }
+            Share { stamp, count, task, began, is_mounted, has_own_temp_dir, layers, views: plan.views.clone(), duty }
                 .save(&self.round.share_file(number))
         })?;
         plan.save(&self.round.plan_file()).map(|()| count)

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Division, Layers, Task};
+use super::{Division, Layers, Task, Views};
 use crate::format::sealed::Sealed;
 use crate::job::{Control, Session};
 use crate::runtime::Noted;
@@ -38,7 +38,10 @@ pub struct Plan {
     pub began: i64,
     pub shares: usize,
     pub tables: Vec<PlannedTable>,
+    /// The two sides and the error of each table that only one side of a comparison had.
+    pub unpaired: Vec<[String; 3]>,
     pub layers: Layers,
+    pub views: Views,
     /// The identity of the input that this round's shares put into order, if that is all that they do.
     pub ordering: Option<String>,
 }
@@ -102,6 +105,7 @@ impl Plan {
         let mut session = Session::new(self.task.running(), control)?;
         (session.started, session.is_mounted, session.layers) =
             (self.began, self.division.is_mounted, self.layers.clone());
+        session.views = self.views.clone().into();
         Ok(session)
     }
 }
@@ -117,7 +121,7 @@ impl Round {
         Ok((rounds, has_more))
     }
 
-    /// Creates nothing. Two jobs in one folder would each finish the other, so only the same job may go on in it.
+    /// Creates nothing. Two jobs in one folder would each finish the other, so only a resume may go on in it.
     pub fn next(root: &Location, goes_on: bool) -> Result<Round> {
         match Round::list(root)? {
             (_, true) => bail!("{root} already exists and is not empty: name a new folder for the plan"),
@@ -135,6 +139,21 @@ impl Round {
             .0
             .pop()
             .with_context(|| format!("{root} holds no plan: none was made there, or it is finished"))
+    }
+
+    /// A finish that was killed may have begun a later one.
+    pub fn last_planned(root: &Location) -> Result<Round> {
+        for round in Round::list(root)?.0.into_iter().rev() {
+            if round.id()?.is_some() {
+                return Ok(round);
+            }
+        }
+        Round::last(root)
+    }
+
+    /// Of its plan, if it has a whole one.
+    pub fn id(&self) -> Result<Option<Uuid>> {
+        Ok(Stamped::load_whole(&self.plan_file())?.map(|plan| plan.stamp.id))
     }
 
     pub fn remove_all(root: &Location) -> Result<()> {

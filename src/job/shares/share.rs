@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::outcomes::{Outcome, TableOutcome};
 use super::round::{Planned, Round, Stamp};
-use super::{Layers, Step, Task};
+use super::{Layers, Step, Task, Views};
 use crate::format::sealed::Sealed;
 use crate::job::destination;
 use crate::job::journal::Header;
@@ -19,7 +19,7 @@ use crate::job::sides::Sides;
 use crate::job::verify::commit_file;
 use crate::job::work::{Past, Work};
 use crate::job::{Control, Input, Job, Running, Session, TableReport, Verification};
-use crate::model::{Fault, KeyRange, Selection};
+use crate::model::{KeyRange, Selection};
 use crate::runtime::Notes;
 use crate::sink::{Sink, Staged, Target};
 use crate::source::{Layer, Listing};
@@ -39,6 +39,7 @@ pub struct Share {
     /// The operator named none, so each machine takes its default.
     pub has_own_temp_dir: bool,
     pub layers: Layers,
+    pub views: Views,
     pub duty: Duty,
 }
 
@@ -86,10 +87,14 @@ pub fn run_share(folder: &Location, number: usize, jobs: Option<usize>, control:
     let round = Round::last(folder)?;
     let (file, outcome_file) = (round.share_file(number), round.outcome_file(number));
     // A scheduler may have been told of more shares than the job gave.
-    if file.stat()?.is_none() && number >= round.plan()?.shares || Outcome::load_whole(&outcome_file)?.is_some() {
+    if file.stat()?.is_none() && number >= round.plan()?.shares {
         return Ok(false);
     }
-    let Share { stamp, count, mut task, began, is_mounted, has_own_temp_dir, layers, duty } = Share::load_own(&file)?;
+    let Share { stamp, count, mut task, began, is_mounted, has_own_temp_dir, layers, views, duty } =
+        Share::load_own(&file)?;
+    if Outcome::of_plan(stamp.id, &outcome_file)?.is_some() {
+        return Ok(false);
+    }
     let limits = &mut task.running_mut().limits;
     limits.jobs = limits.jobs.or(jobs);
     if has_own_temp_dir {
@@ -99,11 +104,14 @@ pub fn run_share(folder: &Location, number: usize, jobs: Option<usize>, control:
     let mut session = Session::new(task.running(), control)?;
     (session.step, session.started, session.is_mounted, session.layers) =
         (Step::Share(attempt.clone()), began, is_mounted, layers);
+    session.views = views.into();
     let record =
         |tables, layer| Outcome { plan: stamp.id, attempt: attempt.clone(), tables, layer }.record(&outcome_file);
     let counts = match (&duty, &task) {
         (Duty::Order(ordering), _) => record(Vec::new(), Some(ordering.run((number, count), &session)?)),
-        (Duty::Ranges(tables), Task::Transfer(job)) => transfer(job, tables, &session, |tables| record(tables, None)),
+        (Duty::Ranges(tables), Task::Transfer(job)) => {
+            transfer(job, tables, &file, &session, |tables| record(tables, None))
+        }
         (Duty::Ranges(tables), Task::Verify(verification)) => {
             compare(verification, tables, &attempt, &session, |tables| record(tables, None))
         }
@@ -111,15 +119,18 @@ pub fn run_share(folder: &Location, number: usize, jobs: Option<usize>, control:
     counts.with_context(|| format!("share {number}"))
 }
 
+/// For an output without a folder, the share's own `file` is the sign.
 fn transfer(
     job: &Job,
     tables: &[Assignment],
+    file: &Location,
     session: &Session,
     record: impl FnOnce(Vec<TableOutcome>) -> Result<bool>,
 ) -> Result<bool> {
     let opened = session.resources.each(&Vec::from_iter(job.transfers.iter().zip(tables)), |(transfer, own)| {
         let (Begun { header, staged, sign }, notes) =
             (own.begun.as_ref().context("the share has no output")?, Notes::default());
+        let sign = sign.as_ref().unwrap_or(file);
         check_sign(sign)?;
         let mut destination = destination::open(job, transfer, session, &notes)?;
         let past = Some(Past { header, is_finished: false });
@@ -214,6 +225,9 @@ impl Assignment {
 }
 
 impl Ordering {
+    /// A file in `sorted`, since an object store has no empty folders.
+    pub const SIGN: &str = "_sign";
+
     fn run(&self, (number, count): (usize, usize), session: &Session) -> Result<Layer> {
         let reading = session.reading(self.selection.clone(), self.allow_loss, &Notes::default());
         let mut files = match session.list(&self.input, &reading)? {
@@ -227,7 +241,7 @@ impl Ordering {
         }
         let folder = || {
             Ordering::check_folder(&self.sorted, session)?;
-            if self.sorted.stat()?.is_none() {
+            if self.sorted.join(Ordering::SIGN).stat()?.is_none() {
                 return Err(usage!("{} cannot be seen from here, and {SORTED_THERE}", self.sorted));
             }
             Ok(self.sorted.clone())
@@ -240,19 +254,15 @@ impl Ordering {
     }
 }
 
-fn check_sign(sign: &Option<Location>) -> Result<()> {
-    match sign {
-        Some(sign) if sign.stat()?.is_none() => bail!(Fault::Usage(format!(
-            "{sign} is not there: the job is finished, another run has taken it over, or this machine does not see that folder"
-        ))),
-        _ => Ok(()),
-    }
+fn check_sign(sign: &Location) -> Result<()> {
+    let causes = "the job is finished, another run has taken it over, or this machine does not see that folder";
+    sign.stat()?.map(drop).ok_or_else(|| usage!("{sign} is not there: {causes}"))
 }
 
-/// Keeps an attempt that outlives its job from adding files to it.
+/// Keeps an attempt that outlives its job from adding to it.
 struct Signed {
     target: Box<dyn Target>,
-    sign: Option<Location>,
+    sign: Location,
 }
 
 impl Target for Signed {

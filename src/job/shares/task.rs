@@ -27,7 +27,7 @@ impl Task {
             Task::Transfer(job) => namespace::execute(job, &session, &mut report),
             Task::Verify(verification) => verify::execute(verification, &session, &mut report),
         });
-        Report { error: end.err(), ..report }
+        Report { error: end.err(), is_dry_run: self.running().dry_run, ..report }
     }
 
     pub(super) fn running(&self) -> &Running {
@@ -72,7 +72,7 @@ impl Task {
                 Input::Snapshot(snapshot) => {
                     paths.extend(if let Root::At(root) = &snapshot.root { Some(root) } else { None })
                 }
-                Input::Table(_) => {}
+                Input::Table(_) | Input::Own(_) => {}
                 Input::HFiles(_) => {
                     return Err(usage!("HFiles are loaded by one machine: run the command without a plan"));
                 }

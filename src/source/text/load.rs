@@ -53,7 +53,7 @@ impl<'a> Load<'a> {
             states: files.iter().map(|_| Mutex::new(State::Unopened)).collect(),
             format,
             reading,
-            sorter: Sorter::new(resources.sort_memory(), &resources.temp_dir, resources.jobs, resources.stop.clone()),
+            sorter: Sorter::for_job(resources),
             families: Mutex::default(),
             rejects: Mutex::new(Rejects::new(bad_lines, &resources.temp_dir)),
             has_failed: AtomicBool::new(false),

@@ -27,7 +27,8 @@ const REJECTED: &str = "_rejected-";
 pub fn list_text(paths: &[Location], format: &TextFormat, bad_lines: &BadLines) -> Result<Unindexed> {
     let files = files::list(paths, format)?;
     let name = paths.iter().map(Location::to_string).collect::<Vec<_>>().join(", ");
-    let options = xxh3_64(format!("{format:?}").as_bytes());
+    // The family may be that of a table which the job has created since it began.
+    let options = xxh3_64(format!("{:?}", TextFormat { family: None, ..format.clone() }).as_bytes());
     let identity = format!("{}, read with the text options {options:016x}", listing_identity(&name, &files));
     Ok(Unindexed { name, identity, files: files.into(), text: Some((format.clone(), bad_lines.clone())) })
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use hferry::config::Site;
-use hferry::storage::Location;
+use hferry::internal::{Location, Site};
 
 use super::{Hferry, unique};
 

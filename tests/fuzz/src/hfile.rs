@@ -1,9 +1,6 @@
 #![no_main]
 
-use hferry::format::codec::Codec;
-use hferry::format::hfile::{Encoding, HFile, Options, Writer};
-use hferry::model::{Counter, FamilySchema, KeyRange};
-use hferry::storage::Access;
+use hferry::internal::{Codec, Encoding, HFile, Options, Writer, Counter, FamilySchema, KeyRange, Access};
 use hferry_fuzz::{cells, file_of, seed};
 
 fn seeds() {

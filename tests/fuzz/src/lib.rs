@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hferry::model::{Batch, BatchBuilder, CellType};
-use hferry::storage::{FileReader, Location};
+use hferry::internal::{Batch, BatchBuilder, CellType, FileReader, Location};
 
 /// A file that holds these bytes.
 pub fn file_of(bytes: &[u8]) -> FileReader {

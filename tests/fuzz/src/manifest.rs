@@ -1,8 +1,6 @@
 #![no_main]
 
-use hferry::format::manifest::Manifest;
-use hferry::format::part::Index;
-use hferry::format::sealed::Sealed;
+use hferry::internal::{Manifest, Index, Sealed};
 use hferry_fuzz::seed;
 
 fn seeds() {

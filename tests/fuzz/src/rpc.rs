@@ -14,4 +14,4 @@ fn seeds() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: seeds(), |bytes: &[u8]| hferry::cluster::fuzz_reply(bytes));
+libfuzzer_sys::fuzz_target!(init: seeds(), |bytes: &[u8]| hferry::internal::fuzz_reply(bytes));

@@ -1,9 +1,6 @@
 #![no_main]
 
-use hferry::format::codec::Codec;
-use hferry::format::part::{PartReader, PartWriter};
-use hferry::format::sequencefile::{Header, count_records};
-use hferry::storage::Access;
+use hferry::internal::{Codec, PartReader, PartWriter, Header, count_records, Access};
 use hferry_fuzz::{cells, file_of, seed};
 
 fn seeds() {
@@ -20,6 +17,6 @@ libfuzzer_sys::fuzz_target!(init: seeds(), |bytes: &[u8]| {
     let _ = Header::read(&file).and_then(|header| count_records(&file, &header));
     let Ok(part) = PartReader::open(file) else { return };
     for chunk in [0..length, length / 2..length].into_iter().flat_map(|range| part.read(range)).flatten() {
-        hferry::model::Counter::default().count(&chunk.batch);
+        hferry::internal::Counter::default().count(&chunk.batch);
     }
 });
