@@ -43,7 +43,7 @@ impl Bucket {
         let prefix = format!("{scheme}://{authority}");
         let variables = std::env::vars_os();
         let variables = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let settings = Settings::gather(provider, authority, &site.configuration, variables)?;
+        let settings = Settings::gather(provider, scheme, authority, &site.configuration, variables)?;
         let first = key(path).map_err(|_| usage!("{path:?} holds a control character, which {prefix} cannot store"))?;
         Ok(Bucket { prefix, client: Arc::new(Client::new(settings, first)), folders: Mutex::default() })
     }

@@ -75,6 +75,7 @@ impl Settings {
     /// As in Hadoop, its settings come before the environment.
     pub fn gather(
         provider: Provider,
+        scheme: &str,
         authority: &str,
         configuration: &Configuration,
         variables: impl Iterator<Item = (String, String)>,
@@ -91,7 +92,7 @@ impl Settings {
         match provider {
             Provider::S3 => settings.add_s3a(configuration)?,
             Provider::Google => settings.set("google_bucket", Some(bucket.into())),
-            Provider::Azure => settings.add_abfs(host, configuration)?,
+            Provider::Azure => settings.add_abfs(host, scheme == "abfss", configuration)?,
         }
         if settings.endpoint().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
             return Err(usage!("the endpoint of {settings} must start with https:// or http://"));
@@ -171,7 +172,7 @@ impl Settings {
         Ok(())
     }
 
-    fn add_abfs(&mut self, host: Option<&str>, configuration: &Configuration) -> Result<()> {
+    fn add_abfs(&mut self, host: Option<&str>, needs_tls: bool, configuration: &Configuration) -> Result<()> {
         self.set("azure_container_name", Some(self.bucket.clone()));
         self.set("azure_storage_account_name", host.and_then(|host| host.split('.').next()).map(Into::into));
         let Some(account) = self.values.get("azure_storage_account_name").cloned() else {
@@ -180,12 +181,15 @@ impl Settings {
         let host = host.filter(|host| host.contains('.'));
         let host = host.map_or_else(|| format!("{account}.dfs.core.windows.net"), Into::into);
         self.set("azure_storage_account_key", configuration.get(&format!("fs.azure.account.key.{host}"))?);
-        let scheme = scheme_by(configuration.get("fs.azure.always.use.https")?);
+        let scheme = scheme_by(configuration.get("fs.azure.always.use.https")?.filter(|_| !needs_tls));
         let endpoint = configuration.get("fs.azure.abfs.endpoint")?;
         self.set("azure_storage_endpoint", endpoint.map(|address| format!("{scheme}://{address}/{account}")));
         // Every account answers at its blob address, hierarchical or not.
         let blobs = format!("https://{}", host.replace(".dfs.", ".blob."));
         self.values.entry("azure_storage_endpoint".into()).or_insert(blobs);
+        if needs_tls && self.endpoint().is_some_and(|url| url.starts_with("http://")) {
+            return Err(usage!("abfss:// asks for TLS, but AZURE_STORAGE_ENDPOINT has http://: change one of them"));
+        }
         Ok(())
     }
 }
@@ -214,12 +218,12 @@ mod tests {
     use super::*;
 
     /// Pairs with a dot in their name are Hadoop's.
-    fn gathered(provider: Provider, authority: &str, pairs: &str) -> String {
+    fn gathered(scheme: &str, authority: &str, pairs: &str) -> String {
         let pairs = pairs.split_whitespace().filter_map(|pair| pair.split_once('='));
         let mut configuration = Configuration::default();
         pairs.clone().for_each(|(name, value)| configuration.set(name, value));
         let variables = pairs.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        match Settings::gather(provider, authority, &configuration, variables) {
+        match Settings::gather(Provider::of(scheme).unwrap(), scheme, authority, &configuration, variables) {
             Ok(found) => found.values.iter().map(|(name, value)| format!("{name}={value} ")).collect(),
             Err(error) => error.to_string(),
         }
@@ -231,12 +235,12 @@ mod tests {
             fs.s3a.access.key=all fs.s3a.bucket.b.access.key=own fs.s3a.secret.key=all fs.s3a.bucket.c.secret.key=c
             fs.s3a.endpoint=s3.eu-west-1.amazonaws.com fs.s3a.encryption.algorithm=SSE-KMS fs.s3a.encryption.key=k";
         assert_eq!(
-            gathered(Provider::S3, "b", given),
+            gathered("s3", "b", given),
             "aws_access_key_id=own aws_bucket=b aws_endpoint_url_s3=https://s3.eu-west-1.amazonaws.com \
              aws_region=eu-west-1 aws_secret_access_key=all aws_server_side_encryption=aws:kms aws_sse_kms_key_id=k "
         );
         assert_eq!(
-            gathered(Provider::Azure, "c@a.dfs.core.chinacloudapi.cn", "AZURE_STORAGE_ACCOUNT=x AZURE_STORAGE_KEY=k"),
+            gathered("abfs", "c@a.dfs.core.chinacloudapi.cn", "AZURE_STORAGE_ACCOUNT=x AZURE_STORAGE_KEY=k"),
             "azure_container_name=c azure_storage_account_key=k azure_storage_account_name=a \
              azure_storage_endpoint=https://a.blob.core.chinacloudapi.cn "
         );
@@ -244,8 +248,13 @@ mod tests {
 
     #[test]
     fn an_azure_endpoint_has_tls_unless_that_is_turned_off() {
-        for (more, url) in [("", "=https://store:1/a "), ("fs.azure.always.use.https=false", "=http://store:1/a ")] {
-            let found = gathered(Provider::Azure, "c@a", &format!("fs.azure.abfs.endpoint=store:1 {more}"));
+        let off = "fs.azure.always.use.https=false";
+        for (scheme, more, url) in [
+            ("abfs", "", "=https://store:1/a "),
+            ("abfs", off, "=http://store:1/a "),
+            ("abfss", off, "=https://store:1/a "),
+        ] {
+            let found = gathered(scheme, "c@a", &format!("fs.azure.abfs.endpoint=store:1 {more}"));
             assert!(found.contains(url), "{found}");
         }
     }
@@ -255,20 +264,21 @@ mod tests {
         let given = "fs.s3a.encryption.algorithm=AES256 fs.s3a.encryption.key=all
             fs.s3a.bucket.b.server-side-encryption-algorithm=SSE-KMS fs.s3a.bucket.b.server-side-encryption.key=own";
         assert_eq!(
-            gathered(Provider::S3, "b", given),
+            gathered("s3", "b", given),
             "aws_bucket=b aws_server_side_encryption=aws:kms aws_sse_kms_key_id=own "
         );
     }
 
     #[test]
     fn what_cannot_be_honoured_is_refused() {
-        for (provider, given, cause) in [
-            (Provider::S3, "AWS_PROFILE=backup", "profiles are not read"),
-            (Provider::S3, "fs.s3a.encryption.algorithm=CSE-KMS", "must be AES256"),
-            (Provider::S3, "AWS_ENDPOINT_URL=me:secret@store:9000/x", "of S3 at store:9000 must start"),
-            (Provider::Azure, "", "name the account"),
+        for (scheme, given, cause) in [
+            ("s3", "AWS_PROFILE=backup", "profiles are not read"),
+            ("s3", "fs.s3a.encryption.algorithm=CSE-KMS", "must be AES256"),
+            ("s3", "AWS_ENDPOINT_URL=me:secret@store:9000/x", "of S3 at store:9000 must start"),
+            ("abfs", "", "name the account"),
+            ("abfss", "AZURE_STORAGE_ACCOUNT=a AZURE_STORAGE_ENDPOINT=http://store:1/a", "asks for TLS"),
         ] {
-            assert!(gathered(provider, "b", given).contains(cause), "{given}");
+            assert!(gathered(scheme, "b", given).contains(cause), "{given}");
         }
     }
 }
