@@ -13,7 +13,7 @@ use thrift::{ProtocolErrorKind, Result, new_protocol_error};
 use crate::config::Protocol;
 use crate::model::MAX_CELL_BYTES;
 
-/// For the strings of one reply, or of one result of a scan.
+/// For the strings and lists of one reply, or of one result of a scan.
 const ALLOWANCE: usize = MAX_CELL_BYTES + (64 << 20);
 /// The most that is allocated on a length's word alone.
 const TRUSTED_BYTES: usize = 1 << 20;
@@ -56,6 +56,13 @@ impl<R: Read> Reader<R> {
 
     pub fn renew_allowance(&mut self) {
         self.allowance = ALLOWANCE;
+    }
+
+    /// Counts memory that the reply is about to take.
+    pub fn spend(&mut self, items: usize, bytes_each: usize) -> Result<()> {
+        let left = self.allowance.checked_sub(items.saturating_mul(bytes_each));
+        self.allowance = left.ok_or_else(|| garbled(format!("{items} items are over the limit for one reply")))?;
+        Ok(())
     }
 
     /// Reads a struct. `field` says whether it has read the field's value; if not, that is skipped.
@@ -101,8 +108,9 @@ impl<R: Read> Reader<R> {
         Ok(Some((self.last_field, kind)))
     }
 
-    pub fn list<T>(&mut self, kind: TType, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        (0..self.list_size(kind)?).map(|_| item(self)).collect()
+    pub fn list<T>(&mut self, kind: TType, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let size = self.list_size(kind)?;
+        self.items(size, item)
     }
 
     pub fn list_size(&mut self, kind: TType) -> Result<usize> {
@@ -112,8 +120,15 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    pub fn map<T>(&mut self, mut entry: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        (0..self.read_map_begin()?.size).map(|_| entry(self)).collect()
+    pub fn map<T>(&mut self, entry: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let size = self.read_map_begin()?.size as usize;
+        self.items(size, entry)
+    }
+
+    /// An empty struct takes one byte on the wire, and its whole size in memory.
+    fn items<T>(&mut self, size: usize, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.spend(size, size_of::<T>())?;
+        (0..size).map(|_| item(self)).collect()
     }
 
     /// Replaces the buffer's content with a binary value.
@@ -327,6 +342,14 @@ mod tests {
                 assert!(format!("{error:?}").contains("over the limit"), "{error:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_flood_of_empty_structs_is_an_error() {
+        let head = [&[12][..], &MAX_ITEMS.to_be_bytes()].concat();
+        let mut reader = Reader::new(head.as_slice().chain(std::io::repeat(0)), Protocol::Binary);
+        let error = reader.list(TType::Struct, |reader| TRowResult::read_from_in_protocol(reader)).err();
+        assert!(format!("{error:?}").contains("over the limit"), "{error:?}");
     }
 
     proptest! {

@@ -75,7 +75,12 @@ impl Results for Rows {
                 match field {
                     (1, TType::String) => reply.bytes_into(&mut row.0)?,
                     (2, TType::List) => {
-                        count = reply.list(TType::Struct, |reply| self.read_cell(reply, row, cells))?.len()
+                        count = reply.list_size(TType::Struct)?;
+                        // The row comes once, but each cell gets a copy of it.
+                        reply.spend(count, row.len())?;
+                        for _ in 0..count {
+                            self.read_cell(reply, row, cells)?;
+                        }
                     }
                     _ => return Ok(false),
                 }
