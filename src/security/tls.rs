@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rustls::pki_types::ServerName;
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::version::{TLS12, TLS13};
 use rustls::{CertificateError, ClientConfig, ClientConnection, Error, RootCertStore, StreamOwned};
 
@@ -32,11 +32,7 @@ impl Tls {
         let listed =
             configuration.get("hbase.rpc.tls.enabledProtocols")?.or(configuration.get("hbase.rpc.tls.protocol")?);
         let versions: &[_] = if listed.as_deref() == Some("TLSv1.3") { &[&TLS13] } else { &[&TLS13, &TLS12] };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match Keystore::configured(configuration, "truststore")? {
-            Some(store) => store.certificates,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
+        let roots = Tls::roots(Keystore::configured(configuration, "truststore")?.map(|store| store.certificates));
         let mut provider = rustls::crypto::aws_lc_rs::default_provider();
         if let Some(listed) = configuration.get(CIPHER_SUITES)? {
             provider.cipher_suites.retain(|suite| {
@@ -58,6 +54,13 @@ impl Tls {
             }
         };
         Ok(Some(Tls(Arc::new(config))))
+    }
+
+    /// The authorities to trust: those given, or else those in `SSL_CERT_FILE`, or else the system's.
+    pub fn roots(given: Option<Vec<CertificateDer<'static>>>) -> RootCertStore {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(given.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs));
+        roots
     }
 
     /// The server must have a certificate for `host`.

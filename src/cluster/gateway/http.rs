@@ -11,22 +11,21 @@ use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls::ClientConfig;
+use rustls::crypto::aws_lc_rs;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::{self, ClientConfig, crypto::aws_lc_rs};
 
 use super::dial::Ticket;
 use super::stream::{Stream, within};
 use crate::config::Address;
-use crate::security::Refusal;
+use crate::security::{Refusal, Tls};
 
-/// It trusts the system's authorities, or those in `SSL_CERT_FILE`.
 static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| {
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let config = builder.with_safe_default_protocol_versions()?.with_platform_verifier()?.with_no_client_auth();
-    Ok(Arc::new(config).into())
+    let builder = builder.with_safe_default_protocol_versions()?.with_root_certificates(Tls::roots(None));
+    Ok(Arc::new(builder.with_no_client_auth()).into())
 });
 
 pub struct Http {
