@@ -30,17 +30,6 @@ impl Client {
         attempt().or_else(|_| attempt())
     }
 
-    fn ask_first_region<Q: Message, R: Message + Default>(
-        &self,
-        table: &TableName,
-        method: &'static str,
-        request: impl Fn(proto::RegionSpecifier) -> Q,
-    ) -> Result<R> {
-        let region = self.locate(table, &[])?;
-        let request = request(proto::RegionSpecifier::named(&region.name));
-        self.locations.judge(table, &region, self.pool.ask(&region.server, Service::Client, method, &request))
-    }
-
     pub(super) fn load_files(&self, table: &TableName, load: &Load) -> Result<bool> {
         self.patience.retry(|| {
             let region = self.locate(table, &load.rows.start)?;

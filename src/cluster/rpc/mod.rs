@@ -26,6 +26,7 @@ pub(super) use exception::Exception;
 pub(super) use multi::MAX_MUTATIONS;
 use parking_lot::Mutex;
 pub(super) use pool::{broken, unreachable};
+use prost::Message;
 use uuid::Uuid;
 
 use super::{
@@ -61,6 +62,19 @@ impl Client {
             authorizations: proto::Authorizations { labels: site.authorizations.clone() },
             is_hbase_1: OnceLock::new(),
         })
+    }
+
+    /// One attempt at a call that any region of the table can answer.
+    fn ask_first_region<Q: Message, R: Message + Default>(
+        &self,
+        table: &TableName,
+        method: &'static str,
+        request: impl Fn(proto::RegionSpecifier) -> Q,
+    ) -> Result<R> {
+        let region = self.locate(table, &[])?;
+        let request = request(proto::RegionSpecifier::named(&region.name));
+        let reply = self.pool.ask(&region.server, connection::Service::Client, method, &request);
+        self.locations.judge(table, &region, reply)
     }
 }
 

@@ -153,6 +153,14 @@ messages! {
         4 actions: Vec<i32> [int32, repeated],
     }
     Granted { 1 granted: Vec<bool> [bool, repeated], }
+    ServiceRequest { 1 region: RegionSpecifier [message, required], 2 call: ServiceCall [message, required], }
+    ServiceCall {
+        1 row: Vec<u8> [bytes, required],
+        2 service: String [string, required],
+        3 method: String [string, required],
+        4 request: Vec<u8> [bytes, required],
+    }
+    CheckRequest { 1 permissions: Vec<Permission> [message, repeated], }
     NamespaceRequest { 1 name: String [string, required], }
     NamespaceResponse { 1 namespace: NamespaceDescriptor [message, required], }
     NamespaceDescriptor { 1 name: String [string, required], 2 properties: Vec<NameStringPair> [message, repeated], }

@@ -3,29 +3,13 @@
 use anyhow::{Result, bail};
 use prost::Message;
 
-use super::connection::Service;
 use super::exception::Exception;
 use super::{Client, proto};
 use crate::cluster::{Denied, Right};
-use crate::format::proto::messages;
 use crate::model::{Key, TableName};
 
 const ON_NAMESPACE: i32 = 2;
 const ON_TABLE: i32 = 3;
-
-messages! {
-    ServiceRequest {
-        1 region: proto::RegionSpecifier [message, required],
-        2 call: ServiceCall [message, required],
-    }
-    ServiceCall {
-        1 row: Vec<u8> [bytes, required],
-        2 service: String [string, required],
-        3 method: String [string, required],
-        4 request: Vec<u8> [bytes, required],
-    }
-    CheckRequest { 1 permissions: Vec<proto::Permission> [message, repeated], }
-}
 
 impl Client {
     pub(super) fn require_right(&self, right: Right, table: &TableName, families: &[Key]) -> Result<()> {
@@ -65,19 +49,15 @@ impl Client {
 
     /// Before HBase 2.2 only the access controller of one of the table's own regions can tell.
     fn region_allows(&self, table: &TableName, permissions: Vec<proto::Permission>) -> Result<Option<bool>> {
-        let call = ServiceCall {
+        let call = proto::ServiceCall {
             row: Vec::new(),
             service: "AccessControlService".into(),
             method: "CheckPermissions".into(),
-            request: CheckRequest { permissions }.encode_to_vec(),
+            request: proto::CheckRequest { permissions }.encode_to_vec(),
         };
-        let outcome = self.patience.retry(|| {
-            let region = self.locate(table, &[])?;
-            let request = ServiceRequest { region: proto::RegionSpecifier::named(&region.name), call: call.clone() };
-            let reply = self.pool.ask::<proto::Empty>(&region.server, Service::Client, "ExecService", &request);
-            self.locations.judge(table, &region, reply)
-        });
-        match outcome {
+        let request = |region| proto::ServiceRequest { region, call: call.clone() };
+        let attempt = || self.ask_first_region(table, "ExecService", request).map(|proto::Empty {}| ());
+        match self.patience.retry(attempt) {
             Err(error) if Exception::is(&error, "UnknownProtocol") => Ok(None),
             outcome => Ok(Some(Denied::into_none(outcome)?.is_some())),
         }
