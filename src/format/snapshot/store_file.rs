@@ -6,7 +6,8 @@
 //! reference: file.REGION or link.REGION         half of a file of the region that was split or merged
 //! ```
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use regex::Regex;
@@ -40,6 +41,8 @@ pub struct StoreFile {
     /// `REGION/FAMILY`
     folder: String,
     pub(super) target: String,
+    /// Where it was last found. The next search starts there, since each miss is a call to the file system.
+    stage: Arc<AtomicUsize>,
 }
 
 /// A file's place among those of its store. Of equal keys with equal sequence ids, that of the greater file wins.
@@ -82,6 +85,7 @@ impl StoreFile {
             table: linked.unwrap_or_else(|| table.clone()),
             folder: format!("{region}/{family_folder}"),
             target: parts["file"].to_owned(),
+            stage: Arc::default(),
             name,
         })
     }
@@ -95,9 +99,13 @@ impl StoreFile {
             true => (&["", ".tmp/", ".archive/"][..], path),
             false => (&["", "mobdir/", ".tmp/", "archive/"][..], format!("data/{namespace}/{path}")),
         };
-        let places = stages.iter().map(|stage| snapshot.root.join(&format!("{stage}{path}"))).collect();
-        let file = Location::open_moving(places)?
+        let mut places: Vec<_> = stages.iter().map(|stage| snapshot.root.join(&format!("{stage}{path}"))).collect();
+        let first = self.stage.load(Ordering::Relaxed) % places.len();
+        places.rotate_left(first);
+        let file = Location::open_moving(places.clone())?
             .ok_or_else(|| damaged!("the file {path} is missing from {} and from its archive", snapshot.root))?;
+        let missed = places.iter().position(|place| place.uri() == file.location().uri()).unwrap_or(0);
+        self.stage.store((first + missed) % places.len(), Ordering::Relaxed);
         if let Some(length) = self.length.filter(|length| *length != file.length()) {
             return Err(damaged!("{} has {} bytes, but the manifest says {length}", file.location(), file.length()));
         }
