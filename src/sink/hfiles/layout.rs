@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use crate::config::Site;
 use crate::format::codec::Codec;
-use crate::format::hfile::{Options, Written, family_folder};
-use crate::model::{Escaped, Key, TableSchema};
+use crate::format::hfile::{HFile, Options, Written, family_folder};
+use crate::model::{Batches, Escaped, Key, KeyRange, TableSchema};
 use crate::runtime::{Notes, Resources};
 use crate::storage::{Access, Location};
 
@@ -98,5 +98,9 @@ impl Layout {
 
     pub fn path(&self, file: &Written) -> Result<Location> {
         file.path_in(&self.folder)
+    }
+
+    pub fn cells(&self, file: &Written) -> Result<Batches> {
+        Ok(HFile::open(self.path(file)?.open()?)?.cells(&KeyRange::all()))
     }
 }

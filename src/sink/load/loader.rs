@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::region::rows_of;
 use super::staging::Staging;
 use crate::cluster::Cluster;
-use crate::format::hfile::{HFile, Written};
-use crate::model::{Key, KeyRange, LATEST_TIMESTAMP, TableName};
+use crate::format::hfile::Written;
+use crate::model::{Key, LATEST_TIMESTAMP, TableName};
 use crate::runtime::Notes;
 use crate::sink::Confirmation;
 use crate::sink::hfiles::{Cuts, Cutter, Layout, Purpose, TableFacts};
@@ -103,8 +103,7 @@ impl Loader {
                 }
                 for file in files {
                     if let Some(confirmation) = confirmations.get(&file.contents.family) {
-                        let cells = HFile::open(self.layout.path(file)?.open()?)?.cells(&KeyRange::all());
-                        confirmation.check(cells, &rows_of(std::slice::from_ref(file)))?;
+                        confirmation.check(self.layout.cells(file)?, &rows_of(std::slice::from_ref(file)))?;
                     }
                     self.mark_of(file)?.write(&[])?;
                 }
@@ -118,15 +117,14 @@ impl Loader {
 
     /// What is left to load of a file, in pieces that each lie in one region. One pass cuts them all.
     fn fit(&self, file: &Written, points: &[Key]) -> Result<Vec<Written>> {
-        let path = self.layout.path(file)?;
-        if path.stat()?.is_none() {
+        if self.layout.path(file)?.stat()?.is_none() {
             return self.confirm_taken(file).map(|()| Vec::new());
         }
         if region_of(&file.contents.first_row, points) == region_of(&file.contents.last_row, points) {
             return Ok(vec![file.clone()]);
         }
         let mut cutter = Cutter::new(&self.layout, Cuts { split_points: points, latest: LATEST_TIMESTAMP });
-        for batch in HFile::open(path.open()?)?.cells(&KeyRange::all()) {
+        for batch in self.layout.cells(file)? {
             self.layout.resources.stop.check()?;
             cutter.push(&batch?)?;
         }

@@ -12,7 +12,7 @@ use super::Loader;
 use super::loader::bytes_of;
 use super::staging::Token;
 use crate::cluster::{self, Load, Scan, View};
-use crate::format::hfile::{HFile, Written};
+use crate::format::hfile::Written;
 use crate::model::{Batches, KeyRange, OwnedCellKey, Retention, TimeRange, has_cells};
 use crate::runtime::now_millis;
 use crate::sort::{Comparison, Pair};
@@ -86,7 +86,7 @@ impl Loader {
     fn first_outranked(&self, file: &Written) -> Result<Option<OwnedCellKey>> {
         let (mut stored, mut outranked) =
             (Comparison::new(self.scan(self.scan_over(std::slice::from_ref(file)))), None);
-        for cells in HFile::open(self.layout.path(file)?.open()?)?.cells(&KeyRange::all()) {
+        for cells in self.layout.cells(file)? {
             stored.feed(&cells?, |pair| {
                 if let Pair::Both(ours, theirs) = pair
                     && ours != theirs
