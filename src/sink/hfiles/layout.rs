@@ -51,8 +51,8 @@ impl Layout {
         let TableFacts { schema, site, resources, notes } = table;
         let zstd = site.configuration.get("hbase.io.compress.zstd.codec")?.and_then(|class| Codec::from_class(&class));
         let zstd = zstd.filter(|codec| matches!(codec, Codec::Zstd | Codec::FramedZstd));
-        let spare = site.configuration.get("hbase.mapreduce.hfileoutputformat.compaction.exclude")?;
-        let skips_minor_compactions = spare.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let skips_minor_compactions =
+            site.configuration.is_true("hbase.mapreduce.hfileoutputformat.compaction.exclude")?;
         let mut families = BTreeMap::new();
         for (name, family) in &schema.families {
             let mut family = family.clone();

@@ -28,8 +28,7 @@ pub fn check_loadable(
 ) -> Result<()> {
     check_plaintext(table, schema)?;
     let mut losses = Vec::new();
-    let replicates_loads = site.configuration.get("hbase.replication.bulkload.enabled")?;
-    let replicates_loads = replicates_loads.is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let replicates_loads = site.configuration.is_true("hbase.replication.bulkload.enabled")?;
     for (name, family) in &schema.families {
         if family.settings.number("REPLICATION_SCOPE").is_some_and(|scope| scope != 0) && !replicates_loads {
             losses.push(format!(
