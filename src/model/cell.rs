@@ -24,7 +24,7 @@ pub const LATEST_TIMESTAMP: i64 = i64::MAX;
 /// The three lengths before the key.
 pub(super) const CELL_HEAD: usize = 12;
 /// The timestamp and type that end a key.
-const KEY_TAIL: usize = 9;
+pub const KEY_TAIL: usize = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::block::{Block, BlockBuilder, Origin, Origins};
-use crate::model::{Batch, BatchBuilder, Cell, CellKey, KeyRange};
+use crate::model::{Batch, BatchBuilder, Cell, CellKey, KeyRange, shared_length};
 
 /// Offsets must fit an entry, and a larger arena would leave threads idle while it is sorted.
 pub const MAX_ARENA_BYTES: usize = 256 << 20;
@@ -156,7 +156,7 @@ impl Sort<'_> {
             Field::Family => &self.key(entry).family()[skip..],
             Field::Qualifier => &self.key(entry).qualifier()[skip..],
         };
-        let shared = shared_length(entries.iter().map(rest));
+        let shared = shared_by_all(entries.iter().map(rest));
         for entry in &mut *entries {
             entry.window = window(&rest(entry)[shared..]);
         }
@@ -186,11 +186,11 @@ impl Sort<'_> {
 }
 
 /// The length of the prefix that all have in common.
-fn shared_length<'a>(mut all: impl Iterator<Item = &'a [u8]>) -> usize {
+fn shared_by_all<'a>(mut all: impl Iterator<Item = &'a [u8]>) -> usize {
     let mut shared = all.next().unwrap_or_default();
     while let Some(bytes) = all.next().filter(|_| !shared.is_empty()) {
         if !bytes.starts_with(shared) {
-            shared = &shared[..shared.iter().zip(bytes).take_while(|(a, b)| a == b).count()];
+            shared = &shared[..shared_length(shared, bytes)];
         }
     }
     shared.len()

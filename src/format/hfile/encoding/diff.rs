@@ -7,12 +7,11 @@
 //!
 //! The family is written once: DIFF starts the block with it, and FAST_DIFF writes its first key whole.
 
-use super::KEY_TAIL;
 use super::decoder::Current;
 use super::encoder::Previous;
 use crate::format::hfile::input::Input;
 use crate::format::varint;
-use crate::model::{Cell, CellKey};
+use crate::model::{Cell, CellKey, KEY_TAIL};
 
 /// The flags that say which fields are as in the cell before, and so left out.
 struct Same {

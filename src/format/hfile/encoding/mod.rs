@@ -17,9 +17,6 @@ mod tags;
 pub use decoder::CellLayout;
 pub use encoder::{Encoder, Step};
 
-/// The timestamp and type that end a key.
-const KEY_TAIL: usize = 9;
-
 /// The discriminant starts each encoded block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
