@@ -3,8 +3,6 @@
 //! Most users want the `hferry` binary. As a library it offers one thing that the binary cannot: [`BulkLoad`] takes a
 //! program's own cells, in any order, and bulk-loads them into a table.
 
-#![warn(missing_docs)]
-
 // Each module uses only those declared before it.
 #[macro_use]
 mod model;

@@ -100,4 +100,19 @@ class Regions {
       }
     }
   }
+
+  /** In HBase 2.6.1 the flush of a table can hang for good if it meets a region that is flushing by itself. */
+  static void flushMuch(Call call) throws Exception {
+    for (boolean hasMore = true; hasMore;) {
+      for (RegionInfo region : of(call)) call.admin.flushRegion(region.getRegionName());
+      hasMore = false;
+      for (ServerName server : call.admin.getRegionServers()) {
+        for (RegionMetrics region : call.admin.getRegionMetrics(server, call.table())) {
+          hasMore |= region.getMemStoreSize().get() > 0;
+        }
+      }
+    }
+    // Nothing is flushing by itself now, and this waits for the last cells.
+    call.admin.flush(call.table());
+  }
 }

@@ -39,7 +39,7 @@ class Writes {
         }
       }
     }
-    call.admin.flush(call.table());
+    Regions.flushMuch(call);
   }
 
   private static void write(Call call, KeyValue.Type type, byte[] value) throws Exception {
@@ -110,7 +110,7 @@ class Writes {
     }
   }
 
-  private static void fill(Call call) throws IOException {
+  private static void fill(Call call) throws Exception {
     int[] shape = shape(call.word(2));
     long rows = call.number(3);
     SplittableRandom random = new SplittableRandom(call.number(4));
@@ -142,10 +142,10 @@ class Writes {
       }
       mutator.flush();
       // Otherwise the flush would drop the deleted cells.
-      if (deleted > 0) call.admin.flush(call.table());
+      if (deleted > 0) Regions.flushMuch(call);
       mutator.mutate(deletes);
     }
-    call.admin.flush(call.table());
+    Regions.flushMuch(call);
   }
 
   private static byte[] text(int length, byte[][] words, SplittableRandom random) {
@@ -158,7 +158,7 @@ class Writes {
     return text;
   }
 
-  private static void bigRow(Call call) throws IOException {
+  private static void bigRow(Call call) throws Exception {
     byte[] family = firstFamily(call), row = call.bytes(2), value = Call.bytes("#" + call.word(4));
     try (BufferedMutator mutator = mutator(call)) {
       for (long cell = 0; cell < call.number(3); cell++) {
@@ -167,7 +167,7 @@ class Writes {
         mutator.mutate(new Put(row).setDurability(Durability.SKIP_WAL).addColumn(family, qualifier, 1000, value));
       }
     }
-    call.admin.flush(call.table());
+    Regions.flushMuch(call);
   }
 
   private static byte[] firstFamily(Call call) throws IOException {

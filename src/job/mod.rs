@@ -39,7 +39,7 @@ pub use report::{Planned, Report, TableReport};
 pub use session::Control;
 use session::Session;
 pub use setting::Setting;
-pub use shares::{Division, Finished, Task, finish, plan, run_share};
+pub use shares::{Division, Task, finish, plan, run_share};
 pub use snapshot::{NamedSnapshot, Root};
 pub use spec::{Input, Job, Moment, Output, Policy, Running, Table, Transfer, Wanted};
 pub use text::Text;

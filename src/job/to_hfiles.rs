@@ -39,8 +39,7 @@ impl ToHFiles {
         if site.registry.is_some() {
             let cluster = work.session.cluster(site)?;
             if cluster.table_state(name)? != TableState::Absent {
-                let split_points =
-                    cluster.regions(name)?.into_iter().skip(1).map(|region| region.range.start).collect();
+                let split_points = KeyRange::split_points(&cluster.regions(name)?, |region| &region.range);
                 return Ok(NewTable { schema: cluster.schema(name)?, split_points });
             }
         } else if source.schema.is_none() && !work.job.policy.create {
@@ -86,7 +85,7 @@ pub fn verify_files(folder: &Location, pieces: &[Piece], work: &Work) -> Result<
 }
 
 pub fn route_to(layout: Arc<Layout>, source: Arc<dyn Source>, regions: Vec<Extent>, work: &Work) -> Route {
-    let split_points = regions.iter().skip(1).map(|region| region.range.start.clone()).collect();
+    let split_points = KeyRange::split_points(&regions, |region| &region.range);
     let target = Box::new(HFileTarget { layout, split_points, now: work.header.started });
     Route { source, target, regions, for_hfiles: true }
 }

@@ -188,7 +188,6 @@ pub struct Tag<'a> {
 }
 
 impl<'a> Tag<'a> {
-    pub const ACL: u8 = 1;
     pub const VISIBILITY: u8 = 2;
     pub const MOB_REFERENCE: u8 = 5;
     pub const MOB_TABLE: u8 = 6;

@@ -34,7 +34,7 @@ pub use range::KeyRange;
 pub use schema::{FamilySchema, Properties, Retention, Settings, TableSchema};
 pub use selection::{RowRegex, Selection, TimeRange, filter_cells};
 pub use table_name::TableName;
-pub use tally::{Counter, Digest, FamilyTally, Tally};
+pub use tally::{Counter, FamilyTally, Tally};
 pub use tracker::{Fate, Tracker};
 pub use trim::{drop_surplus, trim};
 pub use unseen::Unseen;

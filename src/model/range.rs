@@ -47,6 +47,11 @@ impl KeyRange {
         starts.zip(ends).map(|(start, end)| KeyRange::new(start.clone(), end.clone())).collect()
     }
 
+    /// The reverse of [`between`](Self::between), for items whose ranges chain.
+    pub fn split_points<T>(items: &[T], range_of: impl Fn(&T) -> &KeyRange) -> Vec<Key> {
+        items.iter().skip(1).map(|item| range_of(item).start.clone()).collect()
+    }
+
     pub fn contains(&self, row: &[u8]) -> bool {
         row >= &*self.start && self.ends_after(row)
     }

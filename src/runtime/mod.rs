@@ -38,10 +38,6 @@ pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Ta
 pub struct Task<T>(tokio::task::JoinHandle<T>);
 
 impl<T> Task<T> {
-    pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
-    }
-
     pub fn join(self) -> T {
         block_on(self.0).unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }

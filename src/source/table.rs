@@ -102,7 +102,7 @@ fn describe(cluster: &Arc<dyn Cluster>, table: &TableName, reading: &Reading) ->
         cluster_id: Some(cluster_id),
         schema,
         clearance,
-        split_points: regions.iter().skip(1).map(|region| region.range.start.clone()).collect(),
+        split_points: KeyRange::split_points(&regions, |region| &region.range),
         extents: regions.into_iter().map(Extent::from).collect(),
         families,
         expected: None,

@@ -176,7 +176,7 @@ fn slow_a_user_who_may_read_only_one_family_is_refused_the_table() {
     for (kind, slot) in [("1", 7), ("2", 8)] {
         let gateway = hbase.gateway(kind, slot, &["hbase.thrift.security.qop=authentication"]);
         let dir = scratch.path(&unique("out"));
-        let export = format!("export {source} {dir} -c thrift{kind}://{gateway}?principal=hbase/_HOST");
+        let export = format!("export {source} {dir} -c thrift{kind}://{gateway}?principal=hbase/_HOST --drop-tags");
         for families in ["", " --family a --family b"] {
             hbase.client_as("alice", format!("{export}{families}")).fails(1).mentions(&["lacks READ", "alice"]);
         }

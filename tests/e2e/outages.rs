@@ -85,7 +85,8 @@ fn slow_a_small_memstore_and_a_throttle_only_slow_a_job_down() {
     assert_eq!(hbase.digest(&cramped), hbase.digest(source), "{run}");
 
     let throttled = hbase.table_with("f #2", "throttle 3000000");
-    hbase.hferry(format!("copy {source} {throttled} --verbose")).ok().mentions(&["RpcThrottling"]);
+    // A server learns of a quota some time after the table's first use.
+    wait_until(|| hbase.hferry(format!("copy {source} {throttled} --verbose")).ok().stderr.contains("RpcThrottling"));
     assert_eq!(hbase.digest(&throttled), hbase.digest(source));
 }
 

@@ -117,7 +117,7 @@ fn labelled_hfiles_of_unknown_origin_are_not_loaded_where_labels_hide_nothing() 
 #[ignore = "slow"]
 fn slow_rights_that_a_gateway_cannot_confirm_do_not_let_cells_be_deleted() {
     let (hbase, plain) = (other_realm(), standalone());
-    let source = hbase.table_with("a+b", "put r a q 1 v \n put r b q 1 v \n grant alice C \n grant alice R a");
+    let source = hbase.table_with("a+b", "put r a q 1 v \n put r b q 1 v \n grant alice RC");
     let target = plain.table_with("a+b", "put r a q 1 v \n put r b q 1 v");
     let gateway = hbase.gateway("2", 4, &["hbase.thrift.security.qop=privacy"]);
     let sides = format!("-c thrift2://{gateway}?principal=hbase/_HOST --to-cluster {}", plain.address());

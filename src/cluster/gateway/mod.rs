@@ -139,7 +139,7 @@ impl Client {
         let is_found = |wanted: &SchemaEntry| found.iter().any(|entry| entry.is_like(wanted));
         let flaw = match SchemaEntry::all(schema).find(|wanted| !is_found(wanted)) {
             _ if !made.families.keys().eq(schema.families.keys()) => "other families".into(),
-            _ if !regions.iter().skip(1).map(|region| &region.range.start).eq(split_points) => "other regions".into(),
+            _ if KeyRange::split_points(&regions, |region| &region.range) != split_points => "other regions".into(),
             Some(lacking) => format!("no {lacking}"),
             None => return Ok(()),
         };

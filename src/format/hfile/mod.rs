@@ -26,7 +26,6 @@ mod writer;
 pub use block::starts_like_one;
 pub use bloom::BloomType;
 pub use encoding::Encoding;
-pub use file_info::FileInfo;
 pub use folder::{List, Written, family_folder, find_files};
 pub(super) use input::Input;
 pub use options::Options;

@@ -8,8 +8,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CLASSES, Chunks, Index, MARK};
-use crate::format::codec::Codec;
-use crate::format::sequencefile::{Header, Layout, Records};
+use crate::format::sequencefile::{Header, Records};
 use crate::model::{Batches, Escaped, MAX_CELL_BYTES};
 use crate::storage::FileReader;
 
@@ -20,7 +19,6 @@ const MAX_STRETCH_BYTES: u64 = 2 * MAX_CELL_BYTES as u64;
 pub struct PartReader {
     pub(super) file: FileReader,
     pub(super) header: Arc<Header>,
-    codec: Option<Codec>,
 }
 
 impl PartReader {
@@ -31,8 +29,8 @@ impl PartReader {
             let ([key, value], location) = (classes.map(|class| Escaped(class.as_bytes())), file.location());
             bail!("{location} is not an export of an HBase table: it is a SequenceFile of {key} and {value}");
         }
-        let codec = header.codec().with_context(|| format!("cannot read {}", file.location()))?;
-        Ok(PartReader { file, header: Arc::new(header), codec })
+        header.codec().with_context(|| format!("cannot read {}", file.location()))?;
+        Ok(PartReader { file, header: Arc::new(header) })
     }
 
     /// Checks the file's length and header first, so that damage there is not taken for a file of another kind.
@@ -41,22 +39,9 @@ impl PartReader {
         PartReader::open(file)
     }
 
-    /// Checks the file's length too.
-    pub fn check_header(&self, index: &Index) -> Result<()> {
-        check_header(&self.file, index)
-    }
-
     /// Whether hferry wrote the file, which then had an index.
     pub fn is_ours(&self) -> bool {
         self.header.metadata.iter().any(|(key, value)| (key.as_str(), value.as_str()) == MARK)
-    }
-
-    pub fn codec(&self) -> Option<Codec> {
-        self.codec
-    }
-
-    pub fn layout(&self) -> Layout {
-        self.header.layout
     }
 
     /// Reads stretch `n` whole, and checks it before any cell is decoded.

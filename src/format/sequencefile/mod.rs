@@ -15,7 +15,7 @@ mod records;
 mod tests;
 mod writer;
 
-pub use header::{Header, Layout, MAGIC};
+pub use header::{Header, Layout};
 pub use records::{Records, Step, count_records};
 pub use writer::Writer;
 

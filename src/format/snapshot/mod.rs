@@ -169,7 +169,7 @@ impl Snapshot {
     }
 
     pub fn split_points(&self) -> Vec<Key> {
-        self.regions.iter().skip(1).map(|region| region.range.start.clone()).collect()
+        KeyRange::split_points(&self.regions, |region| &region.range)
     }
 
     pub fn mob_files(&self) -> impl Iterator<Item = &StoreFile> {

@@ -10,7 +10,6 @@ use uuid::Uuid;
 use super::outcomes::{Outcome, TableOutcome};
 use super::round::{Planned, Round, Stamp};
 use super::{Layers, Step, Task, Views};
-use crate::format::sealed::Sealed;
 use crate::job::destination;
 use crate::job::journal::Header;
 use crate::job::plan::Unit;

@@ -81,8 +81,7 @@ impl Loader {
         let (resources, mut last_points, mut refusals) = (&self.layout.resources, None, 0);
         resources.progress.begin("loading", bytes_of(&pending));
         while let Some(example) = pending.first() {
-            let points: Vec<_> =
-                self.cluster.regions(&self.table)?.into_iter().skip(1).map(|region| region.range.start).collect();
+            let points: Vec<_> = KeyRange::split_points(&self.cluster.regions(&self.table)?, |region| &region.range);
             refusals = if last_points.as_ref() == Some(&points) { refusals + 1 } else { 0 };
             if refusals == MAX_REFUSALS {
                 bail!(

@@ -106,6 +106,6 @@ fn slow_an_encrypted_family_is_named() {
     let table = hbase.table_with("f+secret,ENCRYPTION=AES", "put r f q 1 v \n put r secret q 1 v");
     let line = format!("export {table} {} --consistent", scratch.path("out"));
     hbase.hferry(&line).fails(1).mentions(&["'secret'", "encrypted"]);
-    hbase.hferry(line + " --family f").ok().prints(&["1 cells"]);
+    hbase.hferry(line + " --family f").ok().prints(&["1 cell,"]);
     assert_eq!(hbase.on(&table, "snapshots"), "");
 }

@@ -84,7 +84,7 @@ fn split_reads_tile_the_file_wherever_it_is_cut() {
     for form in FORMS {
         let (bytes, expected) = small_file(form, protobuf_record);
         let (part, length) = (PartReader::open(file_of(&bytes)).unwrap(), bytes.len() as u64);
-        assert_eq!((part.layout(), part.codec(), part.is_ours()), (form.0, form.1, false));
+        assert_eq!((part.header.layout, part.header.codec().unwrap(), part.is_ours()), (form.0, form.1, false));
         for cut in 0..=length {
             let (mut cells, mut reached) = (BatchBuilder::default(), 0);
             for range in [0..cut, cut..cut + 30, cut + 30..u64::MAX] {
