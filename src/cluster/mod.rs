@@ -230,6 +230,7 @@ impl WriteOptions {
 
 /// With the numbers that HBase gives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(clippy::enum_variant_names, reason = "HBase calls them so")]
 pub enum Durability {
     SkipWal = 1,
     SyncWal = 3,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -18,12 +18,18 @@ use crate::security::Refusal;
 
 /// How many calls in a row must succeed before a server that was busy gets one more at a time.
 const RECOVERY_CALLS: usize = 32;
+/// A shorter round trip is that of one data centre, and may be mostly the server's own time.
+const FAR: Duration = Duration::from_millis(5);
+/// By how much a long way to the server can multiply its cap.
+const MAX_STRETCH: f64 = 4.0;
 
 pub struct Pool {
     dialer: Dialer,
     calls_per_server: usize,
     pub timeout: Duration,
     servers: Mutex<HashMap<Address, Arc<Server>>>,
+    /// The time of the quickest call so far, which is little more than that of the way to the cluster and back.
+    round_trip: Mutex<Duration>,
 }
 
 #[derive(Default)]
@@ -39,11 +45,20 @@ struct ServerState {
     /// By how much the cap is lowered because the server was busy.
     held_back: usize,
     successes: usize,
+    /// A running mean of the time that a call takes, and the round trip's share of it.
+    usual: Duration,
+    under_way: f64,
 }
 
 impl Pool {
     pub fn new(dialer: Dialer, calls_per_server: usize, timeout: Duration) -> Pool {
-        Pool { dialer, calls_per_server: calls_per_server.max(1), timeout, servers: Mutex::default() }
+        Pool {
+            dialer,
+            calls_per_server: calls_per_server.max(1),
+            timeout,
+            servers: Mutex::default(),
+            round_trip: Mutex::new(Duration::MAX),
+        }
     }
 
     /// One attempt at a call without cells.
@@ -62,13 +77,15 @@ impl Pool {
     pub fn call<R: Message + Default>(&self, address: &Address, call: &Call) -> Result<(R, Bytes)> {
         let server = self.server(address);
         let mut state = server.state.lock();
-        server.call_ended.wait_while(&mut state, |state| state.in_flight + state.held_back >= self.calls_per_server);
+        server.call_ended.wait_while(&mut state, |state| state.in_flight >= state.cap(self.calls_per_server));
         state.in_flight += 1;
         let idle = state.idle.iter().rposition(|(service, _)| *service == call.service);
         let idle = idle.map(|at| state.idle.remove(at).1);
         drop(state);
 
+        let began = Instant::now();
         let outcome = self.exchange(address, idle, call);
+        let took = began.elapsed();
 
         let mut state = server.state.lock();
         state.in_flight -= 1;
@@ -80,7 +97,10 @@ impl Pool {
             _ => {}
         })?;
         state.idle.push((call.service, connection));
-        state.succeeded();
+        let mut round_trip = self.round_trip.lock();
+        *round_trip = took.min(*round_trip);
+        state.succeeded(took, *round_trip);
+        drop(round_trip);
         drop(state);
         let garbled = |error| unreachable(address, format!("the reply to {} is garbled: {error}", call.method));
         Ok((R::decode(reply.message).map_err(garbled)?, reply.cells))
@@ -107,13 +127,20 @@ impl Pool {
 }
 
 impl ServerState {
+    /// The cap is on calls at the server. Those that are on their way there or back come on top.
+    fn cap(&self, calls: usize) -> usize {
+        ((calls - self.held_back) as f64 * (1.0 - self.under_way).recip().min(MAX_STRETCH)) as usize
+    }
+
     /// Halves the cap.
     fn hold_back(&mut self, cap: usize) {
         self.held_back += (cap - self.held_back) / 2;
         self.successes = 0;
     }
 
-    fn succeeded(&mut self) {
+    fn succeeded(&mut self, took: Duration, round_trip: Duration) {
+        self.usual = (self.usual * 7 + took) / 8;
+        self.under_way = if round_trip < FAR { 0.0 } else { round_trip.div_duration_f64(self.usual.max(round_trip)) };
         self.successes = (self.successes + 1) % RECOVERY_CALLS;
         if self.successes == 0 {
             self.held_back = self.held_back.saturating_sub(1);
@@ -130,4 +157,19 @@ pub fn broken(server: &Address, error: std::io::Error) -> anyhow::Error {
 
 pub fn unreachable(server: &Address, cause: impl std::fmt::Display) -> anyhow::Error {
     Setback::error(SetbackKind::Unreachable, format!("cannot reach {server}: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_time_on_the_way_raises_the_cap() {
+        let cap = |took, round_trip| {
+            let mut state = ServerState::default();
+            (0..200).for_each(|_| state.succeeded(Duration::from_millis(took), Duration::from_millis(round_trip)));
+            state.cap(4)
+        };
+        assert_eq!([cap(1, 1), cap(900, 20), cap(39, 20), cap(20, 20)], [4, 4, 8, 16]);
+    }
 }
