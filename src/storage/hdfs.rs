@@ -18,6 +18,8 @@ use crate::runtime::block_on;
 const CHUNK: usize = 256 << 10;
 /// Far less than the day for which a delegation token lasts by default.
 const TOKEN_USE: Duration = Duration::from_secs(600);
+/// In seconds. A recovery begins with a data node's next heartbeat, and asking too soon can start it anew.
+const RECOVERY_PAUSES: [u64; 5] = [4, 8, 16, 32, 0];
 
 pub struct Hdfs {
     name_nodes: NameNodes,
@@ -109,7 +111,9 @@ impl Storage for Hdfs {
                 client.set_permission(path, access.mode(false)).await?;
             }
             let block = client.get_file_info(path).await?.blocksize.filter(|size| *size > 0).unwrap_or(u64::MAX);
-            Ok(Box::new(HdfsUpload { file, buffer: Vec::new(), block, left_in_block: block }) as Box<dyn Upload>)
+            let (client, path, buffer) = (client.clone(), path.to_owned(), Vec::new());
+            Ok(Box::new(HdfsUpload { client, path, file, length: 0, buffer, block, left_in_block: block })
+                as Box<dyn Upload>)
         })
     }
 
@@ -154,7 +158,10 @@ impl ReadAt for FileReader {
 
 /// Data nodes sync only the block that is open, so each is synced before the next begins.
 struct HdfsUpload {
+    client: Client,
+    path: String,
     file: FileWriter,
+    length: usize,
     /// Never reaches past the end of the block.
     buffer: Vec<u8>,
     block: u64,
@@ -164,6 +171,18 @@ struct HdfsUpload {
 impl HdfsUpload {
     fn send(&mut self) -> io::Result<()> {
         wait(self.file.write_bytes(std::mem::take(&mut self.buffer).into())).map(drop)
+    }
+
+    /// With SASL a data node can hang up before the client has sent an empty frame that ends the last packet, and
+    /// the client takes that for a failure. All bytes are synced by then, so the name node can close the file.
+    async fn close_by_recovery(&self) -> hdfs_native::Result<bool> {
+        for pause in RECOVERY_PAUSES {
+            if self.client.recover_lease(&self.path).await? {
+                return Ok(self.client.get_file_info(&self.path).await?.length == self.length);
+            }
+            tokio::time::sleep(Duration::from_secs(pause)).await;
+        }
+        Ok(false)
     }
 
     fn sync(&mut self) -> io::Result<()> {
@@ -197,7 +216,7 @@ impl Write for HdfsUpload {
         let length = self.left_in_block.min(bytes.len().min(CHUNK - self.buffer.len()) as u64) as usize;
         self.buffer.reserve_exact(CHUNK - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..length]);
-        self.left_in_block -= length as u64;
+        (self.left_in_block, self.length) = (self.left_in_block - length as u64, self.length + length);
         Ok(length)
     }
 
@@ -209,6 +228,11 @@ impl Write for HdfsUpload {
 impl Upload for HdfsUpload {
     fn commit(mut self: Box<Self>) -> io::Result<()> {
         self.sync()?;
-        wait(self.file.close())
+        wait(async {
+            match self.file.close().await {
+                Err(HdfsError::DataTransferError(_)) if self.close_by_recovery().await? => Ok(()),
+                closed => closed,
+            }
+        })
     }
 }

@@ -174,3 +174,18 @@ fn slow_gateways_take_kerberos_by_sasl_and_over_http() {
             .mentions(&["?principal="]);
     }
 }
+
+/// The close of about one file in 300 meets a data node that has already hung up.
+#[test]
+#[ignore = "slow"]
+fn slow_many_small_files_are_written_to_a_secured_hdfs() {
+    let (hbase, home) = (other_realm(), unique("/alice"));
+    let source = hbase.table_with("f #50", format!("{FILL} \n grant alice RC"));
+    hbase.stock(format!("org.apache.hadoop.fs.FsShell -mkdir {home}"));
+    hbase.stock(format!("org.apache.hadoop.fs.FsShell -chown alice {home}"));
+    for round in 0..8 {
+        let folder = format!("hdfs://127.0.0.1:{}{home}/{round}", hbase.port + 10);
+        hbase.client_as("alice", format!("export {source} {folder} --jobs 10")).ok();
+        assert_eq!(hbase.judge(format!("digestfiles {folder}")), hbase.digest(&source));
+    }
+}
