@@ -87,7 +87,12 @@ pub(super) fn execute(verification: &Verification, session: &Session, whole: &mu
         let is_compared = end.is_ok();
         report.end(end);
         if is_compared && found > 0 {
-            report.error = Some(damaged!("{} and {} differ in {found} cells", report.source, report.target));
+            report.error = Some(damaged!(
+                "{} and {} differ in {found} cell{}",
+                report.source,
+                report.target,
+                if found == 1 { "" } else { "s" }
+            ));
         }
     }
     whole.tables.splice(..0, unpaired);

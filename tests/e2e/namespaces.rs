@@ -65,7 +65,7 @@ fn a_namespace_is_exported_restored_and_verified() {
         hbase.hferry(format!("verify {sides}")).ok();
     }
     hbase.judge(format!("put {other}:orders extra f q 1 v \n drop {other}:empty"));
-    hbase.hferry(format!("verify {dir} {other}:*")).fails(3).mentions(&["no table empty", "differ in 1 cells"]);
+    hbase.hferry(format!("verify {dir} {other}:*")).fails(3).mentions(&["no table empty", "differ in 1 cell"]);
     hbase.hferry(format!("verify {dir} {other}:* --exclude empty,orders")).ok();
 }
 

@@ -61,7 +61,7 @@ fn slow_acl_tags_survive_and_take_a_superuser_to_write() {
     hbase
         .client(format!("export {target} {} --user erin --allow-loss", scratch.path("erin")))
         .ok()
-        .prints(&["1 cells"]);
+        .prints(&["1 cell,"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::region::rows_of;
 use super::staging::Staging;
 use crate::cluster::Cluster;
 use crate::format::hfile::Written;
-use crate::model::{Key, LATEST_TIMESTAMP, TableName};
+use crate::model::{Key, KeyRange, LATEST_TIMESTAMP, TableName};
 use crate::runtime::Notes;
 use crate::sink::Confirmation;
 use crate::sink::hfiles::{Cuts, Cutter, Layout, Purpose, TableFacts};

@@ -124,7 +124,7 @@ fn inspect_tells_what_the_manifest_says() {
     hbase.hferry(format!("inspect --snapshot {name}")).ok().prints(&words);
     let json = hferry(format!("inspect {}/.hbase-snapshot/{name} --json", root())).ok().json();
     assert_eq!((&json["kind"], json["split_points"].as_array().unwrap().len()), (&"snapshot".into(), 2));
-    hbase.hferry(format!("export --snapshot {name} {}", scratch.path("out"))).ok().prints(&["1 cells", "memstores"]);
+    hbase.hferry(format!("export --snapshot {name} {}", scratch.path("out"))).ok().prints(&["1 cell,", "memstores"]);
 }
 
 #[test]
