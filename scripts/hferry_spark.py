@@ -7,9 +7,9 @@ hferry plans and finishes the job on the driver, and each Spark task runs one sh
 import argparse
 import contextlib
 import ctypes
-import getpass
 import itertools
 import os
+import pwd
 import re
 import shutil
 import signal
@@ -131,7 +131,7 @@ def run(options: argparse.Namespace, binary: str, plan: str) -> int:
         spark.addFile(binary)
         cores = int(spark.getConf().get("spark.task.cpus", "1"))
         login = picked(words, "--user", "--keytab", "--ticket-cache") if plan.startswith("hdfs:") else []
-        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        user = os.environ.get("HADOOP_USER_NAME") or pwd.getpwuid(os.geteuid()).pw_name
         worker = Worker(Path(binary).name, plan if options.plan_dir else None, [f"--jobs={2 * cores}", *login], user)
         workers = options.workers or count_workers(spark, cores)
         step = ["plan", f"--workers={workers}", "--finish-here", *["--mounted"] * options.mounted, *login, plan, *words]
