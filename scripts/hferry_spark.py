@@ -105,6 +105,18 @@ def run_shares(spark: SparkContext, worker: Worker, plan: str, count: int) -> Fa
         return 1, (own[0] if own else f"error: {cause.splitlines()[0]}") + "\n"
 
 
+def try_binary(spark: SparkContext, name: str, tasks: int) -> str:
+    """Waits for executors, and returns why they cannot run the binary. That is better known before the plan writes."""
+
+    def task(_: int) -> str:
+        try:
+            return subprocess.run([SparkFiles.get(name), "--version"], capture_output=True, errors="replace").stderr
+        except OSError as error:
+            return str(error)
+
+    return str(spark.range(tasks, numSlices=tasks).map(task).max())
+
+
 def count_workers(spark: SparkContext, cores_per_task: int) -> int:
     """Executors may still be starting, so what was asked for counts too."""
 
@@ -133,6 +145,9 @@ def run(options: argparse.Namespace, binary: str, plan: str) -> int:
         login = picked(words, "--user", "--keytab", "--ticket-cache") if plan.startswith("hdfs:") else []
         user = os.environ.get("HADOOP_USER_NAME") or pwd.getpwuid(os.geteuid()).pw_name
         worker = Worker(Path(binary).name, plan if options.plan_dir else None, [f"--jobs={2 * cores}", *login], user)
+        if cause := try_binary(spark, worker.binary, count_workers(spark, cores)):
+            print(f"error: {binary} does not run on the workers: {cause.strip()}; build it there", file=sys.stderr)
+            return 1
         workers = options.workers or count_workers(spark, cores)
         step = ["plan", f"--workers={workers}", "--finish-here", *["--mounted"] * options.mounted, *login, plan, *words]
         while True:

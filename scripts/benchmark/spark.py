@@ -29,7 +29,8 @@ def submit(case: Case, folder: Path, words: Words) -> tuple[float, float]:
     """The seconds from the start of the plan to the end of the finish, which the summary gives, and those in all."""
     case.server.settle()
     launcher = [ROOT / "scripts/hferry_spark.py", "--hferry", case.bench.binary, "--mounted"]
-    command = [SPARK, "submit", folder, "--total-executor-cores", "2", *launcher, *words, "--json", "-q"]
+    both = ["--total-executor-cores", "2", "-c", "spark.scheduler.minRegisteredResourcesRatio=1"]
+    command = [SPARK, "submit", folder, *both, *launcher, *words, "--json", "-q"]
     with (folder / "summary").open("w+") as summary:
         cost = measure([*map(str, command)], case.server.environment, summary)
         summary.seek(0)
