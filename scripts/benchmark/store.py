@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 
 from .case import Case
@@ -10,7 +11,6 @@ from .measure import Cost, measure, typical
 from .server import ROOT, cpu_seconds
 
 STORE = str(ROOT / "scripts/store")
-URI, REMOTE = "s3://backups/export", "store:backups/export"
 # How many times the slower of the other two the job on S3 may take.
 TARGET = 1.3
 COLUMNS = ["Job", "Wall s", "On disk", "rclone", "Ratio", "CPU s", "S3 server", "HBase", "Cores busy", "Peak MiB"]
@@ -19,6 +19,7 @@ COLUMNS = ["Job", "Wall s", "On disk", "rclone", "Ratio", "CPU s", "S3 server", 
 class Store:
     def __init__(self, case: Case) -> None:
         self.case, self.folder = case, case.bench.folder / "s3"
+        self.name = ""
         self.script("s3", "auto")
         self.variables = dict(line.split("=", 1) for line in self.script("env").splitlines())
         self.pids = [self.folder / "pid", case.server.folder / "pids/master"]
@@ -40,24 +41,24 @@ class Store:
     def export(self) -> tuple[Cost, Cost, Cost, list[float]]:
         case = self.case
         on_disk = case.hferry("export", case.source, case.output)
-        # An earlier run's files would not be copied again. SeaweedFS keeps empty folders, so each goes as a whole.
-        self.rclone("touch", f"{REMOTE}/any")
-        self.rclone("purge", REMOTE)
-        rclone = self.rclone("copy", str(case.output), REMOTE)
-        self.rclone("purge", REMOTE)
-        ours, servers = self.hferry("export", case.source, URI)
+        # SeaweedFS goes on listing a folder that was emptied, so each run has new ones.
+        self.rclone("delete", "store:backups")
+        self.name = uuid.uuid4().hex
+        rclone = self.rclone("copy", str(case.output), "store:backups/rclone")
+        self.rclone("delete", "store:backups/rclone")
+        ours, servers = self.hferry("export", case.source, f"s3://backups/{self.name}")
         if case.bench.check:
             case.clear()
-            self.rclone("copy", REMOTE, str(case.output))
+            self.rclone("copy", f"store:backups/{self.name}", str(case.output))
             case.check_export()
         return ours, on_disk, rclone, servers
 
     def restore(self) -> tuple[Cost, Cost, Cost, list[float]]:
         case = self.case
-        rclone = self.rclone("copy", REMOTE, str(case.output))
+        rclone = self.rclone("copy", f"store:backups/{self.name}", str(case.output))
         on_disk = case.hferry("import", case.fresh_target(), case.output)
         case.clear()
-        ours, servers = self.hferry("import", case.fresh_target(), URI)
+        ours, servers = self.hferry("import", case.fresh_target(), f"s3://backups/{self.name}")
         if case.bench.check:
             case.check_target()
         return ours, on_disk, rclone, servers
