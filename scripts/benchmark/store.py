@@ -81,6 +81,8 @@ class Store:
 def compare(case: Case, repeat: int) -> Iterator[list[str]]:
     try:
         store = Store(case)
+        # A new server takes seconds to make its first volumes.
+        store.hferry("export", case.source, "s3://backups/first")
         yield store.row("export to S3", store.export, repeat)
         yield store.row("import from S3", store.restore, repeat)
     finally:

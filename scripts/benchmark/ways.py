@@ -34,6 +34,8 @@ def stores(case: Case, shape: str) -> Iterator[list[str]]:
     folder = case.bench.folder / "way"
 
     def through(way: str, uri: str, variables: dict[str, str]) -> Iterator[list[str]]:
+        # A new server is slow at first.
+        case.hferry("export", case.source, f"{uri}-first", variables=variables)
         case.prepare()
         yield row("export", shape, way, case.hferry("export", case.source, uri, variables=variables))
         yield row("verify FOLDER", shape, way, case.hferry("verify", uri, variables=variables))

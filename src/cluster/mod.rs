@@ -1,6 +1,7 @@
 //! One interface to an HBase cluster, whatever carries the calls.
 
 mod carries;
+mod exception;
 mod gateway;
 mod guards;
 mod region_names;
@@ -25,6 +26,9 @@ use uuid::Uuid;
 use crate::config::{Address, GatewayKind, Registry, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema, TimeRange};
 use crate::storage::DelegationToken;
+
+/// Above this a server logs a warning, or refuses the call (`hbase.rpc.rows.warning.threshold`).
+const MAX_MUTATIONS: usize = 5000;
 
 /// No call is made yet. `calls_per_server` caps those in flight to one server.
 pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
+use crate::config::Address;
 use crate::runtime::Stop;
+use crate::security::Refusal;
 
 /// With one last attempt on top, a wrong address is reported within 15 seconds.
 const STARTING_PATIENCE: Duration = Duration::from_secs(3);
@@ -46,6 +48,17 @@ impl Setback {
     pub fn kind_of(error: &anyhow::Error) -> Option<SetbackKind> {
         error.downcast_ref::<Setback>().map(|setback| setback.kind)
     }
+}
+
+pub fn broken(server: &Address, error: std::io::Error) -> anyhow::Error {
+    match Refusal::is(&error) {
+        true => Setback::error(SetbackKind::Refused, format!("cannot log in to {server}: {error}")),
+        false => unreachable(server, error),
+    }
+}
+
+pub fn unreachable(server: &Address, cause: impl std::fmt::Display) -> anyhow::Error {
+    Setback::error(SetbackKind::Unreachable, format!("cannot reach {server}: {cause}"))
 }
 
 /// How long a job's calls go on trying. Clones share the state.

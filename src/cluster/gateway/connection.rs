@@ -14,8 +14,8 @@ use super::dial::Dialer;
 use super::reader::{Reader, garbled};
 use super::stream::{self, Stream};
 use super::writer::Writer;
-use crate::cluster::retry::{Setback, SetbackKind};
-use crate::cluster::rpc::{Exception, broken, unreachable};
+use crate::cluster::exception::Exception;
+use crate::cluster::retry::{Setback, SetbackKind, broken, unreachable};
 use crate::config::{Address, Protocol, Transport};
 
 /// The class of the exception for a call that the gateway does not have.

@@ -26,11 +26,11 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::region_names::RegionNames;
 use super::retry::{Setback, SetbackKind};
-use super::rpc::Exception;
 use super::{
     Carries, Cluster, Denied, Guards, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, SchemaEntry,
     TableState, View, WriteOptions,
 };
+use crate::cluster::exception::Exception;
 use crate::config::Gateways;
 use crate::model::{Batch, Cell, Key, KeyRange, Properties, TableName, TableSchema, TimeRange, has_cells};
 

@@ -12,8 +12,8 @@ use uuid::Uuid;
 use super::connection::{Connection, UNKNOWN_METHOD, Wire};
 use super::dial::Dialer;
 use super::probe::probe;
+use crate::cluster::exception::Exception;
 use crate::cluster::retry::Setback;
-use crate::cluster::rpc::Exception;
 use crate::config::{Address, Gateways, Transport};
 use crate::runtime::on_threads;
 

@@ -7,8 +7,8 @@ use thrift::protocol::{TInputProtocol, TType};
 
 use super::connection::{Connection, UNKNOWN_METHOD, Wire};
 use super::dial::Dialer;
-use crate::cluster::retry::{Setback, SetbackKind};
-use crate::cluster::rpc::{Exception, unreachable};
+use crate::cluster::exception::Exception;
+use crate::cluster::retry::{Setback, SetbackKind, unreachable};
 use crate::config::{Address, GatewayKind, Gateways, Protocol, Transport};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);

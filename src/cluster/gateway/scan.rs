@@ -7,8 +7,8 @@ use thrift::protocol::TType;
 
 use super::Client;
 use super::connection::{Connection, INTERNAL};
+use crate::cluster::exception::Exception;
 use crate::cluster::retry::{Setback, SetbackKind};
-use crate::cluster::rpc::Exception;
 use crate::cluster::{Page, RegionScan, Scan};
 use crate::model::{BATCH_BYTES, BatchBuilder, Key, KeyRange, MAX_ROW_BYTES, TableName};
 use crate::runtime::spawn;

@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Client;
 use super::connection::{Connection, INTERNAL};
-use crate::cluster::WriteOptions;
-use crate::cluster::rpc::{Exception, MAX_MUTATIONS};
+use crate::cluster::exception::Exception;
+use crate::cluster::{MAX_MUTATIONS, WriteOptions};
 use crate::config::Transport;
 use crate::model::{Batch, Cell, TableName};
 

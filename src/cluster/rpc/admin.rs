@@ -7,8 +7,8 @@ use prost::Message;
 use uuid::Uuid;
 
 use super::connection::Service;
-use super::exception::Exception;
 use super::{Client, proto};
+use crate::cluster::exception::Exception;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::cluster::{NamespaceState, TableState};
 use crate::config::Address;

@@ -11,6 +11,8 @@ use bytes::{Buf, Bytes};
 use prost::Message;
 
 use super::proto;
+use crate::cluster::exception::Exception;
+use crate::config::Address;
 use crate::model::MAX_CELL_BYTES;
 use crate::security::{Stream, Tls, read_claimed};
 
@@ -41,6 +43,12 @@ pub struct Call<'a> {
 pub struct Reply {
     pub message: Bytes,
     pub cells: Bytes,
+}
+
+impl proto::ExceptionResponse {
+    pub fn exception(&self, server: &Address) -> Exception {
+        Exception::new(server, &self.class, &self.stack_trace).with_flags(self.do_not_retry, self.server_overloaded)
+    }
 }
 
 pub struct Connection {

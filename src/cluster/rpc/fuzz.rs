@@ -3,7 +3,6 @@
 use prost::Message;
 
 use super::connection::read_reply;
-use super::exception::Exception;
 use super::proto;
 use crate::config::Address;
 use crate::model::{Batch, Counter};
@@ -15,7 +14,7 @@ pub fn fuzz_reply(mut bytes: &[u8]) {
             let _ = (proto::ScanResponse::decode(&*reply.message), proto::MultiResponse::decode(&*reply.message));
             Batch::parse(reply.cells).iter().for_each(|cells| Counter::default().count(cells));
         }
-        Ok(Err(exception)) => drop(Exception::of_call(&Address { host: "h".into(), port: 1 }, &exception).into_error()),
+        Ok(Err(exception)) => drop(exception.exception(&Address { host: "h".into(), port: 1 }).into_error()),
         Err(_) => {}
     }
 }

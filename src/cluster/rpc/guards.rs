@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::exception::Exception;
 use super::{Client, proto};
+use crate::cluster::exception::Exception;
 use crate::cluster::{Guards, Release};
 use crate::model::TableName;
 

@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 use prost::Message;
 
 use super::connection::{Call, Service};
-use super::exception::Exception;
 use super::meta::Located;
 use super::{Client, proto};
 use crate::cluster::Load;
+use crate::cluster::exception::Exception;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::model::{Key, TableName};
 

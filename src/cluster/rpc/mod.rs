@@ -3,7 +3,6 @@
 mod admin;
 mod connection;
 mod dial;
-mod exception;
 mod flush;
 #[cfg(fuzzing)]
 pub mod fuzz;
@@ -22,10 +21,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-pub(super) use exception::Exception;
-pub(super) use multi::MAX_MUTATIONS;
 use parking_lot::Mutex;
-pub(super) use pool::{broken, unreachable};
 use prost::Message;
 use uuid::Uuid;
 

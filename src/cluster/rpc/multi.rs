@@ -5,16 +5,12 @@ use prost::Message;
 use prost::encoding::{encode_varint, encoded_len_varint, message};
 
 use super::connection::{Call, Service};
-use super::exception::Exception;
 use super::meta::Located;
-use super::pool::unreachable;
 use super::{Client, proto};
-use crate::cluster::WriteOptions;
-use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::exception::Exception;
+use crate::cluster::retry::{Setback, SetbackKind, unreachable};
+use crate::cluster::{MAX_MUTATIONS, WriteOptions};
 use crate::model::{Batch, Cell, KeyRange, TableName};
-
-/// Above this a server logs a warning, or refuses the call (`hbase.rpc.rows.warning.threshold`).
-pub const MAX_MUTATIONS: usize = 5000;
 
 /// Neighbouring cells of one row that are all puts or all markers. It is never empty: that would delete the row.
 struct Mutation<'a> {

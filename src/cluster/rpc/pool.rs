@@ -11,10 +11,8 @@ use prost::Message;
 
 use super::connection::{Call, Connection, Reply, Service};
 use super::dial::Dialer;
-use super::exception::Exception;
-use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::retry::{Setback, SetbackKind, broken, unreachable};
 use crate::config::Address;
-use crate::security::Refusal;
 
 /// How many calls in a row must succeed before a server that was busy gets one more at a time.
 const RECOVERY_CALLS: usize = 32;
@@ -112,7 +110,7 @@ impl Pool {
         let mut connection = idle.map_or_else(|| self.dialer.dial(address, call.service), Ok).map_err(broken)?;
         match connection.call(call).map_err(broken)? {
             Ok(reply) => Ok((connection, reply)),
-            Err(response) => Err(Exception::of_call(address, &response).into_error()),
+            Err(response) => Err(response.exception(address).into_error()),
         }
     }
 
@@ -146,17 +144,6 @@ impl ServerState {
             self.held_back = self.held_back.saturating_sub(1);
         }
     }
-}
-
-pub fn broken(server: &Address, error: std::io::Error) -> anyhow::Error {
-    match Refusal::is(&error) {
-        true => Setback::error(SetbackKind::Refused, format!("cannot log in to {server}: {error}")),
-        false => unreachable(server, error),
-    }
-}
-
-pub fn unreachable(server: &Address, cause: impl std::fmt::Display) -> anyhow::Error {
-    Setback::error(SetbackKind::Unreachable, format!("cannot reach {server}: {cause}"))
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use prost::Message;
 
-use super::exception::Exception;
 use super::{Client, proto};
+use crate::cluster::exception::Exception;
 use crate::cluster::{Denied, Right};
 use crate::model::{Key, TableName};
 

@@ -7,9 +7,9 @@ use prost::Message;
 
 use super::connection::{Call, Service};
 use super::meta::Located;
-use super::pool::{Pool, unreachable};
+use super::pool::Pool;
 use super::{Client, proto};
-use crate::cluster::retry::{Setback, SetbackKind};
+use crate::cluster::retry::{Setback, SetbackKind, unreachable};
 use crate::cluster::{Page, RegionScan, Scan, View};
 use crate::model::{Batch, Key, KeyRange, TableName};
 use crate::runtime::spawn;

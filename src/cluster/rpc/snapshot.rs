@@ -6,8 +6,8 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::exception::Exception;
 use super::{Client, proto};
+use crate::cluster::exception::Exception;
 use crate::model::TableName;
 use crate::runtime::Stop;
 

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use thrift::protocol::{TInputProtocol, TType};
 
 use super::gateway::{Client, Connection, Scanner, Service, Writer, rows};
-use super::rpc::Exception;
 use super::{Carries, Denied, NamespaceState, Region, Scan, TableState, WriteOptions};
+use crate::cluster::exception::Exception;
 use crate::config::Address;
 use crate::model::{Cell, Key, KeyRange, Properties, TableName, TableSchema, Unseen};
 

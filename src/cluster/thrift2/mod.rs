@@ -8,8 +8,8 @@ use anyhow::Result;
 use thrift::protocol::{TInputProtocol, TType};
 
 use super::gateway::{Client, Connection, Replies, Scanner, Service, Writer};
-use super::rpc::Exception;
 use super::{Carries, NamespaceState, Region, Scan, TableState, WriteOptions};
+use crate::cluster::exception::Exception;
 use crate::config::{Address, Transport};
 use crate::model::{Cell, Key, KeyRange, Properties, TableName, TableSchema};
 

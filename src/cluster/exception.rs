@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::proto;
 use crate::cluster::Denied;
 use crate::cluster::retry::{Setback, SetbackKind};
 use crate::config::Address;
@@ -36,9 +35,9 @@ impl Exception {
         Exception { class, text, server: server.clone(), do_not_retry: false, overloaded: false }
     }
 
-    pub fn of_call(server: &Address, response: &proto::ExceptionResponse) -> Exception {
-        let (do_not_retry, overloaded) = (response.do_not_retry, response.server_overloaded);
-        Exception { do_not_retry, overloaded, ..Exception::new(server, &response.class, &response.stack_trace) }
+    /// Native RPC sends these with it.
+    pub fn with_flags(self, do_not_retry: bool, overloaded: bool) -> Exception {
+        Exception { do_not_retry, overloaded, ..self }
     }
 
     /// Whether a final error is an exception of this class.
@@ -118,9 +117,8 @@ mod tests {
 
     fn setback(class: &str, text: &str, do_not_retry: bool) -> Option<SetbackKind> {
         let class = format!("org.apache.hadoop.hbase.{class}Exception");
-        let stack_trace = format!("{class}: {text}\n\tat 5sec").into();
-        let response = proto::ExceptionResponse { class, stack_trace, do_not_retry, server_overloaded: false };
-        Exception::of_call(&Address { host: "h".into(), port: 1 }, &response).setback()
+        let (server, stack_trace) = (Address { host: "h".into(), port: 1 }, format!("{class}: {text}\n\tat 5sec"));
+        Exception::new(&server, &class, stack_trace.as_bytes()).with_flags(do_not_retry, false).setback()
     }
 
     #[test]
