@@ -4,25 +4,30 @@ use anyhow::Result;
 use clap::Args;
 
 use super::commands::JobCommand;
-use super::options::{ClusterOptions, OutputOptions};
+use super::identity::IdentityOptions;
+use super::options::OutputOptions;
 use super::{End, terminal};
 use crate::job::{self, Control, Division, Report};
 use crate::storage::Location;
 
 /// EX_TEMPFAIL, for a finish that has planned more shares.
 const MORE_SHARES: u8 = 75;
+const FOR_THE_FOLDER: &str = "Reaching the plan's folder (the job has its own options)";
 
 #[derive(Args)]
 pub struct PlanFolder {
     /// The plan's folder: a path or a URI
     folder: String,
-    #[command(flatten)]
-    cluster: ClusterOptions,
+    /// A configuration folder that describes its file system [default: $HBASE_CONF_DIR and $HADOOP_CONF_DIR]
+    #[arg(long, value_name = "DIR", help_heading = FOR_THE_FOLDER)]
+    conf: Option<String>,
+    #[command(flatten, next_help_heading = FOR_THE_FOLDER)]
+    identity: IdentityOptions,
 }
 
 impl PlanFolder {
     fn location(&self) -> Result<Location> {
-        Location::parse(&self.folder, &*self.cluster.site()?)
+        Location::parse(&self.folder, &self.identity.site(self.conf.as_deref())?)
     }
 }
 
@@ -67,7 +72,7 @@ pub struct Share {
     #[command(flatten)]
     plan: PlanFolder,
     /// Which share, from 0
-    #[arg(env = "JOB_COMPLETION_INDEX", hide_env_values = true)]
+    #[arg(env = "JOB_COMPLETION_INDEX", hide_env_values = true, help_heading = None)]
     number: usize,
     /// How many ranges are worked on at once, unless the job has its own --jobs
     #[arg(short, long, value_name = "N", help_heading = "Running")]

@@ -37,3 +37,20 @@ fn scans_start_on_both_servers_and_not_in_key_order() {
     let starts: Vec<_> = regions.map(|name| name.split(',').nth(1).unwrap().to_owned()).collect();
     assert!((starts[0].as_str() < "b") != (starts[1].as_str() < "b"), "{starts:?}");
 }
+
+#[test]
+fn heartbeats_are_spared_only_while_a_plain_scan_flows() {
+    let (hbase, scratch) = (proxied(), Scratch::new());
+    let table = hbase.table_with("f", "fill records 1000 1");
+    let heartbeats = |seen: Faults, options: &str| {
+        let dir = scratch.path(&unique("out"));
+        seen.hferry(format!("export {table} {dir} --jobs 1 {options}")).ok();
+        assert_eq!(hbase.judge(format!("digestfiles {dir}")), hbase.digest(&table));
+        seen.scans().iter().map(|scan| scan.heartbeats).collect::<Vec<_>>()
+    };
+    let plain = heartbeats(Faults::new(), "");
+    assert!(plain[0] && plain.contains(&false), "{plain:?}");
+    assert!(!heartbeats(Faults::new(), "--since 1 --no-deletes").contains(&false));
+    let after_failure = heartbeats(Faults::new().on("Scan", 6, Fault::Close), "");
+    assert!(after_failure.len() > 15 && !after_failure[8..].contains(&false), "{after_failure:?}");
+}

@@ -28,6 +28,16 @@ fn slow_read_alone_is_enough_to_export_and_copy() {
     let target = plain.table("a,VERSIONS=3+b,VERSIONS=3");
     copy(&target).ok();
     assert_same(&plain.dump(&target), &expected);
+
+    // A share goes by the families that the plan has found, since its own rows may lack one.
+    let (plan, renamed) = (scratch.path("plan"), plain.table("a,VERSIONS=3+c,VERSIONS=3 #3"));
+    hbase.on(&source, "put ffff a q 1 v \n split ffff");
+    let job = format!("copy {source} {renamed} --to-cluster {} --rename-family b:c", plain.address());
+    assert_eq!(hbase.client_as("alice", format!("plan {plan} --shares 4 {job}")).ok().stdout, "4\n");
+    (0..4).for_each(|number| drop(hbase.client(format!("share {plan} {number}")).ok()));
+    hbase.client(format!("finish {plan}")).ok();
+    assert_same(&plain.dump(&renamed).replace("\tc:", "\tb:"), &hbase.dump(&source));
+
     copy(&target).arg("--repair").arg("--delete-extra").fails(1).mentions(&["only hidden"]);
 }
 

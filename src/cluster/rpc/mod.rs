@@ -43,6 +43,8 @@ pub struct Client {
     authorizations: proto::Authorizations,
     /// Set once the master has shown it.
     is_hbase_1: OnceLock<()>,
+    /// Set once a scan has failed without them.
+    needs_heartbeats: OnceLock<()>,
 }
 
 impl Client {
@@ -57,6 +59,7 @@ impl Client {
             patience,
             authorizations: proto::Authorizations { labels: site.authorizations.clone() },
             is_hbase_1: OnceLock::new(),
+            needs_heartbeats: OnceLock::new(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! The Scan call.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use prost::Message;
@@ -11,17 +12,21 @@ use super::pool::Pool;
 use super::{Client, proto};
 use crate::cluster::retry::{Setback, SetbackKind, unreachable};
 use crate::cluster::{Page, RegionScan, Scan, View};
-use crate::model::{Batch, Key, KeyRange, TableName};
+use crate::model::{Batch, Key, KeyRange, TableName, TimeRange};
 use crate::runtime::spawn;
 
 /// The server counts its own memory against this, so replies of small cells are smaller.
 const REPLY_BYTES: u64 = 2 << 20;
+/// A reply that comes within this time shows that the scan passes over few cells.
+const QUICK: Duration = Duration::from_millis(500);
 const READ_TYPE_STREAM: i32 = 1;
 
 pub struct TableScan {
     client: Arc<Client>,
     table: TableName,
     cursor: Cursor,
+    /// It has a time window or a filter, so that any stretch of the table may give no cells.
+    is_selective: bool,
 }
 
 impl TableScan {
@@ -44,13 +49,22 @@ impl TableScan {
             read_type: READ_TYPE_STREAM,
         };
         let cursor = Cursor::new(client.pool.clone(), region, request, i32::MAX as u32, true);
-        Ok(TableScan { client, table: table.clone(), cursor })
+        let is_selective = scan.time != TimeRange::ALL || scan.view == View::Markers;
+        Ok(TableScan { client, table: table.clone(), cursor, is_selective })
     }
 }
 
 impl RegionScan for TableScan {
     fn next_page(&mut self) -> Result<Page> {
-        let page = self.cursor.next_page();
+        let (began, page) = (Instant::now(), self.cursor.next_page());
+        // Heartbeats have the server read its clock for each row, a sixth of its work on small ones. If a call without
+        // them meets a minute's worth of deleted cells, it times out, and the job goes on with them.
+        let is_flowing = began.elapsed() < QUICK && page.as_ref().is_ok_and(|page| !page.cells.is_empty());
+        let (has_heartbeats, needed) = (&mut self.cursor.request.handles_heartbeats, &self.client.needs_heartbeats);
+        if page.is_err() && !*has_heartbeats {
+            needed.get_or_init(|| ());
+        }
+        *has_heartbeats = self.is_selective || !is_flowing || needed.get().is_some();
         self.client.locations.judge(&self.table, &self.cursor.region, page)
     }
 }

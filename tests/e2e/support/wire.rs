@@ -36,6 +36,8 @@ pub struct ScanRequest {
     pub scan: Option<Scan>,
     #[prost(uint64, optional, tag = 3)]
     pub scanner_id: Option<u64>,
+    #[prost(bool, tag = 8)]
+    pub heartbeats: bool,
 }
 
 impl ScanRequest {

@@ -1,6 +1,6 @@
 #![no_main]
 
-use hferry::internal::{Codec, Encoding, HFile, Options, Writer, Counter, FamilySchema, KeyRange, Access};
+use hferry::internal::{Access, Codec, Counter, Encoding, FamilySchema, HFile, KeyRange, Options, Writer};
 use hferry_fuzz::{cells, file_of, seed};
 
 fn seeds() {

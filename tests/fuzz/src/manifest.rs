@@ -1,6 +1,6 @@
 #![no_main]
 
-use hferry::internal::{Manifest, Index, Sealed};
+use hferry::internal::{Index, Manifest, Sealed};
 use hferry_fuzz::seed;
 
 fn seeds() {

@@ -1,6 +1,6 @@
 #![no_main]
 
-use hferry::internal::{Codec, PartReader, PartWriter, Header, count_records, Access};
+use hferry::internal::{Access, Codec, Header, PartReader, PartWriter, count_records};
 use hferry_fuzz::{cells, file_of, seed};
 
 fn seeds() {
