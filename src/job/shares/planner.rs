@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::deal::{cut, deal, total};
+use super::ordering::Ordering;
 use super::round::{Plan, PlannedTable, Round};
-use super::share::{Assignment, Duty, Ordering, Share};
+use super::share::{Assignment, Duty, Share};
 use super::{Handover, Layers, Task};
 use crate::format::sealed::Sealed;
 use crate::job::destination::Route;
