@@ -5,7 +5,7 @@ import org.apache.hadoop.hbase.security.visibility.*;
 /** Commands for a server with the AccessController or the VisibilityController. */
 class Rights {
   static void register(Judge judge) {
-    judge.command("grant T|- USER RWXCA [FAMILY]", "grant rights on a table, or with - on all", Rights::grant);
+    judge.command("grant T|- USER RWXCA [FAMILY [QUALIFIER]]", "grant rights on a table, or with - on all", Rights::grant);
     judge.command("labels LABEL...", "add visibility labels, which are numbered in this order", Rights::addLabels);
     judge.command("auths USER LABEL...", "let a user read with these labels", Rights::setAuths);
     judge.command("guardedput T ROW FAMILY QUALIFIER TIME VALUE [label=EXPRESSION] [reader=USER]",
@@ -14,7 +14,9 @@ class Rights {
 
   private static void grant(Call call) throws Exception {
     Permission.Builder rights = call.word(1).equals("-") ? Permission.newBuilder() : Permission.newBuilder(call.table());
-    if (!call.wordsFrom(4).isEmpty()) rights.withFamily(call.bytes(4));
+    int given = call.wordsFrom(4).size();
+    if (given > 0) rights.withFamily(call.bytes(4));
+    if (given > 1) rights.withQualifier(call.bytes(5));
     call.admin.grant(new UserPermission(call.word(2), rights.withActionCodes(call.bytes(3)).build()), false);
     awaitCaches();
   }

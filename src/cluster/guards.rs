@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Cluster, Scan, View, scan};
-use crate::model::{KeyRange, Labels, TableName, TimeRange};
+use super::{Cluster, Scan, scan};
+use crate::model::{KeyRange, Labels, TableName};
 
 /// Which of HBase's checks a cluster enforces.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,8 +30,7 @@ impl Denied {
 
 /// The labels of a cluster that enforces them. Only a user from whom they hide nothing can see the list.
 pub fn labels(cluster: &Arc<dyn Cluster>) -> Result<Option<Labels>> {
-    let all =
-        Scan { range: KeyRange::all(), families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Visible };
+    let all = Scan::newest(KeyRange::all());
     let batches = scan(cluster.clone(), TableName::new("hbase", "labels")?, all).collect::<Result<Vec<_>>>();
     let batches = Denied::into_none(batches)?.unwrap_or_default();
     // The row is the number. The other columns name the users who have the label.

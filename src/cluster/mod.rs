@@ -177,7 +177,7 @@ pub struct Region {
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub range: KeyRange,
-    /// Empty means all.
+    /// Empty means all. A gateway also takes a column, as `family:qualifier`.
     pub families: Vec<Key>,
     pub versions: u32,
     pub time: TimeRange,
@@ -185,6 +185,11 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// What a reader sees of each column, in one version.
+    pub fn newest(range: KeyRange) -> Scan {
+        Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Visible }
+    }
+
     /// The row at which it starts and the one before which it stops.
     fn bounds(&self, reversed: bool) -> (&[u8], &[u8]) {
         let KeyRange { start, end } = &self.range;

@@ -47,7 +47,16 @@ fn a_scan_survives_absurd_lengths() {
 
 #[test]
 fn a_scanner_that_ends_early_is_not_believed() {
-    assert_scan_survives(|| Mishap::Empty, &[2, 6], "");
+    // Between rows, before any, and inside a row that is the next scanner's first.
+    for calls in [&[2, 6][..], &[1], &[4, 6]] {
+        assert_scan_survives(|| Mishap::Empty, calls, "");
+    }
+    for gateway in [thrift1(), thrift2()] {
+        let closed = [(4, Mishap::Empty), (6, Mishap::Empty), (7, Mishap::Expired)].into_iter();
+        let proxy = closed.fold(GatewayProxy::new(gateway), |proxy, (nth, mishap)| proxy.on("fetch", nth, mishap));
+        assert_exports_whole(&proxy.address(), source());
+        proxy.assert_all_struck();
+    }
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn labelled_hfiles_of_unknown_origin_are_not_loaded_where_labels_hide_nothing() 
 
 #[test]
 #[ignore = "slow"]
-fn slow_rights_that_a_gateway_cannot_confirm_do_not_let_cells_be_deleted() {
+fn slow_rights_behind_a_gateway_lose_no_cell() {
     let (hbase, plain) = (other_realm(), standalone());
     let source = hbase.table_with("a+b", "put r a q 1 v \n put r b q 1 v \n grant alice RC");
     let target = plain.table_with("a+b", "put r a q 1 v \n put r b q 1 v");
@@ -136,6 +136,18 @@ fn slow_rights_that_a_gateway_cannot_confirm_do_not_let_cells_be_deleted() {
         .fails(1)
         .mentions(&["only hidden"]);
     assert_eq!(plain.dump(&target), hbase.dump(&source));
+
+    hbase.on(&source, "put r b other 1 v \n grant bob C \n grant bob R a \n grant bob R b q");
+    let old_gateway = hbase.gateway("1", 5, &["hbase.thrift.security.qop=privacy"]);
+    for address in [format!("thrift2://{gateway}"), format!("thrift://{old_gateway}")] {
+        let scratch = Scratch::new();
+        let job = format!("export {source} {} -c {address}?principal=hbase/_HOST", scratch.path("out"));
+        for options in ["", "--family b", "--family a --family b"] {
+            hbase.client_as("bob", format!("{job} {options}")).fails(1).mentions(&["lacks READ"]);
+        }
+        hbase.client_as("bob", format!("{job} --family a")).ok();
+        assert_eq!(plain.dump_files(&scratch.path("out")), "r\ta:q\t1\tPut\tv\n");
+    }
 }
 
 #[test]

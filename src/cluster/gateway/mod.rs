@@ -28,11 +28,11 @@ use super::region_names::RegionNames;
 use super::retry::{Setback, SetbackKind};
 use super::{
     Carries, Cluster, Denied, Guards, Load, NamespaceState, Patience, Region, RegionScan, Right, Scan, SchemaEntry,
-    TableState, View, WriteOptions,
+    TableState, WriteOptions,
 };
 use crate::cluster::exception::Exception;
 use crate::config::Gateways;
-use crate::model::{Batch, Cell, Key, KeyRange, Properties, TableName, TableSchema, TimeRange, has_cells};
+use crate::model::{Batch, Cell, Key, KeyRange, Properties, TableName, TableSchema, has_cells};
 
 /// The scan attribute that asks for what is stored.
 pub const RAW: [&[u8]; 2] = [b"_raw_", &[0xFF]];
@@ -167,13 +167,15 @@ impl Cluster for Client {
         Ok(Guards { rights: has("acl")?, labels: has("labels")? })
     }
 
-    /// A gateway cannot be asked, but HBase refuses a scan of one family to a user with no right in it, and checks that
-    /// before it looks for the family. So one that does not exist stands for the whole table. A scan that is let
-    /// through proves nothing: a right to one column is enough, and without `early_out` none is needed.
+    /// A gateway cannot be asked, but HBase refuses a scan of one column to a user with no right to it, and checks that
+    /// before it looks for the family. So a column that does not exist stands for its family, and such a family for the
+    /// table. A scan that is let through proves nothing, since without `early_out` no right is needed.
     fn may_read(&self, table: &TableName, families: &[Key]) -> Result<Option<bool>> {
-        let (row, absent) = (Key(vec![0]), families.is_empty().then(|| Key::from("hferry-checks-rights")));
+        const ABSENT: &str = "hferry-checks-rights";
+        let (row, absent) = (Key(vec![0]), families.is_empty().then(|| Key::from(ABSENT)));
         for family in families.iter().cloned().chain(absent) {
-            let scan = Scan { families: vec![family], ..newest(KeyRange::through(&row, &row)) };
+            let column = Key([&family, &b":"[..], ABSENT.as_bytes()].concat());
+            let scan = Scan { families: vec![column], ..Scan::newest(KeyRange::through(&row, &row)) };
             match has_cells(super::scan(Arc::new(self.clone()), table.clone(), scan)) {
                 Err(error) if error.is::<Denied>() => {
                     // Only the refusal tells as which user the gateway acts.
@@ -203,7 +205,7 @@ impl Cluster for Client {
     /// The gateway's own lists leave out the tables that its user may not look at.
     fn tables(&self, namespace: &str) -> Result<Vec<TableName>> {
         let mut names = RegionNames::new(namespace);
-        for batch in super::scan(Arc::new(self.clone()), TableName::meta(), newest(names.range())) {
+        for batch in super::scan(Arc::new(self.clone()), TableName::meta(), Scan::newest(names.range())) {
             batch?.iter().filter(|cell| cell.key().qualifier() == b"regioninfo").for_each(|cell| names.add(cell.row()));
         }
         names.tables()
@@ -234,7 +236,7 @@ impl Cluster for Client {
     }
 
     fn last_row(&self, table: &TableName, range: &KeyRange) -> Option<Key> {
-        let scan = GatewayScan::open(self.clone(), table, &newest(range.clone()), true);
+        let scan = GatewayScan::open(self.clone(), table, &Scan::newest(range.clone()), true);
         scan.and_then(GatewayScan::first_row).ok().flatten()
     }
 
@@ -272,17 +274,13 @@ impl Cluster for Client {
 /// the name of the region of hbase:namespace, which holds the moment at which the cluster was made.
 pub fn stand_in_id(cluster: Arc<dyn Cluster>) -> Result<Uuid> {
     let range = KeyRange::new("hbase:namespace,,", "hbase:namespace,,:");
-    for batch in super::scan(cluster, TableName::meta(), newest(range)) {
+    for batch in super::scan(cluster, TableName::meta(), Scan::newest(range)) {
         if let Some(cell) = batch?.first() {
             return Ok(Uuid::from_u128(xxh3_128(cell.row())));
         }
     }
     // From HBase 3 on there is no such table, but every gateway tells the id.
     Ok(Uuid::nil())
-}
-
-fn newest(range: KeyRange) -> Scan {
-    Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Visible }
 }
 
 /// Each run of neighbouring cells of one row.

@@ -119,17 +119,32 @@ impl GatewayScan {
         if self.unread == 0 {
             connection.end()?;
         }
+        if is_exhausted && !self.is_read_again() {
+            self.confirm_end(connection)?;
+        }
         let is_due = self.unread == 0 && !self.row_may_go_on && self.opened.elapsed() > MAX_AGE;
         Ok(Page { cells: cells.finish(), region_end: (is_exhausted || is_due).then(|| self.rest()) })
     }
 
-    /// Where a fresh scanner is to go on. One that was closed in the gateway reports a normal end, so the end is
-    /// believed only of a scanner that has found nothing.
+    /// Where a fresh scanner is to go on. One that was closed in the gateway during a call reports a normal end.
     fn rest(&self) -> Key {
         match &self.row {
             row if row.is_empty() => self.range.end.clone(),
             row if self.row_may_go_on && *row != self.range.start => row.clone(),
             row => as_bound(&row.successor()),
+        }
+    }
+
+    /// Whether that fresh scanner meets all that this one may have missed.
+    fn is_read_again(&self) -> bool {
+        !(self.row.is_empty() || self.row_may_go_on && self.row == self.range.start)
+    }
+
+    /// A gateway forgets a scanner before it closes it, so only one that has really ended answers once more.
+    fn confirm_end(&self, connection: &mut Connection) -> Result<()> {
+        match fetch(connection, &self.scanner, 1)? {
+            0 => connection.end(),
+            _ => Err(Setback::error(SetbackKind::Unexplained, "a scanner went on after its end".to_owned())),
         }
     }
 }

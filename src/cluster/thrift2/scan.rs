@@ -23,7 +23,9 @@ pub fn open(connection: &mut Connection, table: &TableName, scan: &Scan, reverse
     let request = |request: &mut Writer| {
         request.bytes(1, start)?;
         request.bytes(2, stop)?;
-        request.structs(3, scan.families.iter(), |column, family| column.bytes(1, family))?;
+        request.structs(3, scan.families.iter(), |column, name| {
+            (1..).zip(name.splitn(2, |byte| *byte == b':')).try_for_each(|(id, part)| column.bytes(id, part))
+        })?;
         request.i32(4, if reversed { 1 } else { i32::MAX })?;
         request.i32(5, scan.versions as i32)?;
         request.nested(6, |time| time.i64(1, scan.time.since).and(time.i64(2, scan.time.until)))?;
