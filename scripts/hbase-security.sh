@@ -40,7 +40,8 @@ secure_kerberos() {
     "hbase.thrift.spnego.keytab.file=$dir/HTTP.keytab" "hbase.thrift.spnego.principal=HTTP/localhost@$realm"
     "yarn.resourcemanager.principal=hbase/localhost@$realm")
   region_coprocessors+=(org.apache.hadoop.hbase.security.token.TokenProvider)
-  hadoop_settings+=(hadoop.security.authentication=kerberos {hadoop.rpc,dfs.data.transfer}.protection=privacy
+  hadoop_settings+=(hadoop.security.authentication=kerberos hadoop.rpc.protection=privacy
+    "dfs.data.transfer.protection=${RIG_DATA_NODES:-privacy}"
     dfs.block.access.token.enable=true ignore.secure.ports.for.testing=true "hadoop.proxyuser.hbase."{hosts,users}"=*"
     dfs.{name,data}"node.keytab.file=$keytab" dfs.{name,data}"node.kerberos.principal=hbase/localhost@$realm"
     "dfs.web.authentication.kerberos.principal=HTTP/localhost@$realm" "dfs.web.authentication.kerberos.keytab=$dir/HTTP.keytab"

@@ -1,7 +1,7 @@
 //! Hosts and ports.
 
 use std::fmt;
-use std::net::Ipv6Addr;
+use std::net::{Ipv6Addr, ToSocketAddrs};
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -19,6 +19,19 @@ impl Address {
     pub fn with_default_port(text: &str, default: u16) -> Result<Address> {
         let (host, port) = split(text)?;
         Ok(Address { host: host.to_owned(), port: port.unwrap_or(default) })
+    }
+
+    /// Whether two lists have a server in common: under the same name, or with `look_up` under any.
+    pub fn overlap(ours: &[Address], theirs: &[Address], look_up: bool) -> bool {
+        let sockets = |list: &[Address]| -> Vec<_> {
+            list.iter().flat_map(|server| (&*server.host, server.port).to_socket_addrs()).flatten().collect()
+        };
+        let is_named = |a: &Address| theirs.iter().any(|b| a.port == b.port && a.host.eq_ignore_ascii_case(&b.host));
+        ours.iter().any(is_named)
+            || look_up && {
+                let ours = sockets(ours);
+                sockets(theirs).iter().any(|socket| ours.contains(socket))
+            }
     }
 
     /// Takes one or more of `host[:port]`, separated by commas.

@@ -51,8 +51,8 @@ impl Registry {
         }
     }
 
-    /// Whether both lead to one cluster, as far as their names show it.
-    pub(super) fn overlaps(&self, other: &Registry) -> bool {
+    /// Whether both lead to one cluster, as far as their names show it, or with `look_up` their addresses.
+    pub(super) fn overlaps(&self, other: &Registry, look_up: bool) -> bool {
         let (ours, theirs) = match (self, other) {
             (Registry::ZooKeeper { quorum: a, znode }, Registry::ZooKeeper { quorum: b, znode: z }) if znode == z => {
                 (a, b)
@@ -60,7 +60,7 @@ impl Registry {
             (Registry::Rpc(a), Registry::Rpc(b)) => (a, b),
             _ => return false,
         };
-        ours.iter().any(|a| theirs.iter().any(|b| a.port == b.port && a.host.eq_ignore_ascii_case(&b.host)))
+        Address::overlap(ours, theirs, look_up)
     }
 
     /// The registry that HBase's own client would use, except that this never falls back on the local host.

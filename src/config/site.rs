@@ -70,10 +70,11 @@ impl Site {
         }
         let registry = Registry::parse(cluster).with_context(|| format!("cannot use the address {cluster:?}"))?;
         let mut configuration = load(installed.as_deref())?;
+        let is_secured = !matches!(configuration.asks_for_kerberos(HBASE_AUTHENTICATION), Ok(false))
+            || !matches!(configuration.is_true(Configuration::TLS_ENABLED), Ok(false));
         // They may describe another cluster. If it is this one, dropping them would also drop its security.
-        if !Registry::from_configuration(&configuration).ok().flatten().is_some_and(|own| own.overlaps(&registry)) {
-            let is_secured = !matches!(configuration.asks_for_kerberos(HBASE_AUTHENTICATION), Ok(false))
-                || !matches!(configuration.is_true(Configuration::TLS_ENABLED), Ok(false));
+        let own = Registry::from_configuration(&configuration).ok().flatten();
+        if !own.is_some_and(|own| own.overlaps(&registry, is_secured)) {
             if is_secured && !matches!(registry, Registry::Thrift(_)) {
                 tracing::warn!(
                     "{registry} is reached without the Kerberos or TLS of the installed {HBASE_SITE}, which does not \
@@ -222,5 +223,20 @@ mod tests {
     fn the_environment_keeps_its_settings_for_its_own_cluster() {
         let site = Machine::new().site(Some("b,A"), &[("HBASE_CONF_DIR", "@/a")]).unwrap();
         assert_eq!(site.configuration.get("hbase.zookeeper.quorum").unwrap().unwrap(), "a");
+    }
+
+    #[test]
+    fn a_secured_cluster_keeps_its_security_under_another_name() {
+        let machine = Machine::new();
+        let properties = format!(
+            "<configuration><property name='hbase.zookeeper.quorum' value='localhost'/>
+             <property name='{}' value='true'/></configuration>",
+            Configuration::TLS_ENABLED
+        );
+        std::fs::write(machine.0.path().join("a/hbase-site.xml"), properties).unwrap();
+        for (address, has_tls) in [("127.0.0.1", true), ("127.0.0.1:2182", false)] {
+            let site = machine.site(Some(address), &[("HBASE_CONF_DIR", "@/a")]).unwrap();
+            assert_eq!(site.configuration.is_true(Configuration::TLS_ENABLED).unwrap(), has_tls, "{address}");
+        }
     }
 }

@@ -6,15 +6,6 @@ use crate::model::{self, Key, Settings};
 
 pub const MAGIC: &[u8] = b"PBUF";
 
-/// Declares a message. Each line is a field's number, its name and type, and how prost encodes it.
-macro_rules! messages {
-    ($($name:ident { $($tag:literal $field:ident: $type:ty [$($how:tt)*],)* })*) => {$(
-        #[derive(Clone, PartialEq, prost::Message)]
-        pub struct $name { $(#[prost($($how)*, tag = $tag)] pub $field: $type,)* }
-    )*};
-}
-pub(crate) use messages;
-
 messages! {
     NameStringPair { 1 name: String [string, required], 2 value: String [string, required], }
     BytesPair { 1 first: Vec<u8> [bytes, required], 2 second: Vec<u8> [bytes, required], }

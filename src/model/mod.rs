@@ -2,6 +2,8 @@
 
 #[macro_use]
 mod fault;
+#[macro_use]
+mod messages;
 
 mod batch;
 mod cell;

@@ -30,6 +30,7 @@ const LEVELS: [(Protection, &str, &str); 3] = [
 ];
 
 /// The levels that a setting lists, in order of preference.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Accepted {
     key: &'static str,
     levels: Vec<Protection>,
@@ -46,6 +47,17 @@ impl Accepted {
         };
         let list = configuration.get(key)?.unwrap_or("authentication".into());
         Ok(Accepted { key, levels: list.split(',').map(level).collect::<Result<_>>()? })
+    }
+
+    pub fn only(level: Protection, key: &'static str) -> Accepted {
+        Accepted { key, levels: vec![level] }
+    }
+
+    /// Fails unless a challenge of DIGEST-MD5 (RFC 2831) lists a level that is strong enough.
+    pub fn check_digest_offer(&self, challenge: &str) -> io::Result<()> {
+        let list = challenge.split_once("qop=\"").and_then(|(_, rest)| rest.split('"').next()).unwrap_or("auth");
+        let offered = LEVELS.iter().filter(|(.., short)| list.split(',').any(|word| word.trim() == *short));
+        self.choose(offered.map(|level| level.0 as u8).sum()).map(drop)
     }
 
     pub fn allows(&self, level: Protection) -> bool {

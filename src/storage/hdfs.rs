@@ -11,6 +11,7 @@ use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, HdfsError, WriteOptions};
 use parking_lot::Mutex;
 
+use super::data_nodes::DataNodes;
 use super::name_nodes::{NameNodes, summary};
 use super::{Access, DelegationToken, Entry, ReadAt, Storage, Upload};
 use crate::runtime::block_on;
@@ -22,7 +23,9 @@ const TOKEN_USE: Duration = Duration::from_secs(600);
 const RECOVERY_PAUSES: [u64; 5] = [4, 8, 16, 32, 0];
 
 pub struct Hdfs {
-    name_nodes: NameNodes,
+    name_nodes: Arc<NameNodes>,
+    /// If they have to be checked.
+    data_nodes: Option<Arc<DataNodes>>,
     client: OnceLock<Result<Client, String>>,
     /// With the time at which it was issued.
     token: Mutex<Option<(Instant, Option<DelegationToken>)>>,
@@ -34,9 +37,11 @@ impl Hdfs {
         static IN_USE: Mutex<Vec<Weak<Hdfs>>> = Mutex::new(Vec::new());
         let mut in_use = IN_USE.lock();
         in_use.retain(|hdfs| hdfs.strong_count() > 0);
-        let found = in_use.iter().filter_map(Weak::upgrade).find(|hdfs| hdfs.name_nodes == name_nodes);
+        let found = in_use.iter().filter_map(Weak::upgrade).find(|hdfs| *hdfs.name_nodes == name_nodes);
         found.unwrap_or_else(|| {
-            let hdfs = Arc::new(Hdfs { name_nodes, client: OnceLock::new(), token: Mutex::default() });
+            let name_nodes = Arc::new(name_nodes);
+            let data_nodes = DataNodes::new(name_nodes.clone()).map(Arc::new);
+            let hdfs = Arc::new(Hdfs { name_nodes, data_nodes, client: OnceLock::new(), token: Mutex::default() });
             in_use.push(Arc::downgrade(&hdfs));
             hdfs
         })
@@ -100,7 +105,9 @@ impl Storage for Hdfs {
     }
 
     fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
-        Ok(Box::new(self.call(async |client| client.read(path).await)?))
+        let file = self.call(async |client| client.read(path).await)?;
+        self.data_nodes.iter().try_for_each(|nodes| nodes.check(path, file.length()))?;
+        Ok(Box::new(file))
     }
 
     fn create(&self, path: &str, access: Access) -> io::Result<Box<dyn Upload>> {
@@ -111,8 +118,9 @@ impl Storage for Hdfs {
                 client.set_permission(path, access.mode(false)).await?;
             }
             let block = client.get_file_info(path).await?.blocksize.filter(|size| *size > 0).unwrap_or(u64::MAX);
-            let (client, path, buffer) = (client.clone(), path.to_owned(), Vec::new());
-            Ok(Box::new(HdfsUpload { client, path, file, length: 0, buffer, block, left_in_block: block })
+            let (client, data_nodes, path, buffer) =
+                (client.clone(), self.data_nodes.clone(), path.to_owned(), Vec::new());
+            Ok(Box::new(HdfsUpload { client, data_nodes, path, file, length: 0, buffer, block, left_in_block: block })
                 as Box<dyn Upload>)
         })
     }
@@ -159,6 +167,7 @@ impl ReadAt for FileReader {
 /// Data nodes sync only the block that is open, so each is synced before the next begins.
 struct HdfsUpload {
     client: Client,
+    data_nodes: Option<Arc<DataNodes>>,
     path: String,
     file: FileWriter,
     length: usize,
@@ -170,7 +179,14 @@ struct HdfsUpload {
 
 impl HdfsUpload {
     fn send(&mut self) -> io::Result<()> {
-        wait(self.file.write_bytes(std::mem::take(&mut self.buffer).into())).map(drop)
+        let mut bytes = Bytes::from(std::mem::take(&mut self.buffer));
+        let begins_block = !bytes.is_empty() && self.block - self.left_in_block == bytes.len() as u64;
+        if let Some(nodes) = self.data_nodes.as_ref().filter(|_| begins_block) {
+            // This has the name node choose the block's nodes, and is too little to be sent yet.
+            wait(self.file.write_bytes(bytes.split_to(1)))?;
+            nodes.check(&self.path, 0)?;
+        }
+        wait(self.file.write_bytes(bytes)).map(drop)
     }
 
     /// With SASL a data node can hang up before the client has sent an empty frame that ends the last packet, and

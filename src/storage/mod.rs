@@ -1,5 +1,6 @@
 //! Files and folders on any file system. Nothing here renames, because object stores cannot.
 
+mod data_nodes;
 mod hdfs;
 mod local;
 mod location;

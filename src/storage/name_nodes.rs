@@ -1,16 +1,24 @@
 //! Which HDFS a URI means, and how to reach it.
 
 use std::collections::BTreeMap;
-use std::net::ToSocketAddrs;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hadoop_native::rpc::{RpcConnection, RpcConnectionSettings};
+use hadoop_native::security::{ClientAuth, KerberosCredentials, KerberosServerPrincipal};
 use hdfs_native::{Client, ClientBuilder, HdfsError};
+use tokio::runtime::Handle;
 
-use crate::config::{Address, HADOOP_AUTHENTICATION, Identity, Site};
+use crate::config::{Address, Configuration, HADOOP_AUTHENTICATION, Identity, Site};
 use crate::runtime::block_on;
 use crate::security::Login;
+use crate::security::sasl::{Accepted, Protection};
 
+const PROTECTION: &str = "dfs.data.transfer.protection";
+const ENCRYPT: &str = "dfs.encrypt.data.transfer";
+const PRINCIPAL: &str = "dfs.namenode.kerberos.principal";
+/// Without a folder, a client would add the environment's files, which may describe another cluster.
+const NO_FOLDER: &str = "/dev/null";
 const NAME_NODE_PORT: u16 = 8020;
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 
@@ -24,10 +32,30 @@ pub struct NameNodes {
     user: String,
     /// With Kerberos.
     pub identity: Option<Identity>,
-    addresses: Vec<Address>,
+    pub demand: Option<Demand>,
+    pub addresses: Vec<Address>,
     settings: BTreeMap<String, String>,
     /// Written without a port, but no name service that the configuration knows.
     is_bare_host: bool,
+}
+
+/// What a configuration asks of data nodes.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Demand {
+    pub accepted: Accepted,
+    pub uses_host_names: bool,
+}
+
+impl Demand {
+    /// `None` if every data node would meet it.
+    pub fn of(configuration: &Configuration) -> Result<Option<Demand>> {
+        let accepted = match configuration.is_true(ENCRYPT)? {
+            true => Accepted::only(Protection::Privacy, ENCRYPT),
+            false => Accepted::configured(configuration, PROTECTION)?,
+        };
+        let uses_host_names = configuration.is_true("dfs.client.use.datanode.hostname")?;
+        Ok((!accepted.allows(Protection::Authentication)).then_some(Demand { accepted, uses_host_names }))
+    }
 }
 
 impl NameNodes {
@@ -44,17 +72,26 @@ impl NameNodes {
         // The client takes any other spelling of `simple` for Kerberos.
         settings.insert(HADOOP_AUTHENTICATION.to_owned(), if is_secured { "kerberos" } else { "simple" }.to_owned());
         let identity = is_secured.then(|| site.identity()).transpose()?;
+        let demand = if is_secured { Demand::of(&site.configuration)? } else { None };
         let key = format!("dfs.ha.namenodes.{service}");
         let Some(ids) = settings.get(&key).filter(|_| named.port == NAME_NODE_PORT).cloned() else {
             let (uri, is_bare_host) = (format!("hdfs://{named}"), !authority.contains(':'));
             let redirect = site.hosts.redirect(&named);
-            if let Some(principal) = settings.get_mut("dfs.namenode.kerberos.principal").filter(|_| redirect.is_some())
-            {
+            if let Some(principal) = settings.get_mut(PRINCIPAL).filter(|_| redirect.is_some()) {
                 *principal = principal.replace("/_HOST", &format!("/{}", service.to_lowercase()));
             }
             let address = redirect.unwrap_or_else(|| named.clone());
             let url = format!("hdfs://{address}");
-            return Ok(NameNodes { uri, url, user, identity, addresses: vec![address], settings, is_bare_host });
+            return Ok(NameNodes {
+                uri,
+                url,
+                user,
+                identity,
+                demand,
+                addresses: vec![address],
+                settings,
+                is_bare_host,
+            });
         };
         // The client does not trim names, nor add a default port.
         let ids: Vec<_> = ids.split(',').map(str::trim).filter(|id| !id.is_empty()).collect();
@@ -69,18 +106,12 @@ impl NameNodes {
             addresses.push(address);
         }
         let uri = format!("hdfs://{service}");
-        Ok(NameNodes { url: uri.clone(), uri, user, identity, addresses, settings, is_bare_host: false })
+        Ok(NameNodes { url: uri.clone(), uri, user, identity, demand, addresses, settings, is_bare_host: false })
     }
 
     /// Whether both have a name node in common, under whatever names.
     pub fn overlap(&self, other: &NameNodes) -> bool {
-        let sockets = |nodes: &NameNodes| -> Vec<_> {
-            nodes.addresses.iter().flat_map(|node| (&*node.host, node.port).to_socket_addrs()).flatten().collect()
-        };
-        self.addresses.iter().any(|node| other.addresses.contains(node)) || {
-            let ours = sockets(self);
-            sockets(other).iter().any(|socket| ours.contains(socket))
-        }
+        Address::overlap(&self.addresses, &other.addresses, true)
     }
 
     /// The client retries for minutes, to outlast a failover. So an impatient one finds out first if the address is right.
@@ -90,8 +121,8 @@ impl NameNodes {
             ("dfs.client.failover.sleep.max.millis", "500".to_owned()),
             ("ipc.client.connect.timeout", "3000".to_owned()),
         ];
-        let builder = self.builder().map_err(|cause| format!("cannot log in to {}: {cause}", self.uri))?;
-        let client = |overrides| self.client(builder(), overrides);
+        let credentials = self.credentials().map_err(|cause| format!("cannot log in to {}: {cause}", self.uri))?;
+        let client = |overrides| self.client(self.builder(credentials.as_ref()), overrides);
         let probe = async { client(&impatient)?.get_file_info("/").await.and_then(|_| client(&[])) };
         let cause = match block_on(async { tokio::time::timeout(FIRST_ANSWER, probe).await }) {
             Ok(Ok(client)) => return Ok(client),
@@ -110,18 +141,44 @@ impl NameNodes {
         Err(format!("cannot reach HDFS at {addresses}: {cause}; {advice}"))
     }
 
+    /// A connection to one name node, for a call that the client does not offer.
+    pub fn open(&self, address: &Address) -> std::io::Result<RpcConnection<()>> {
+        let (address, setting) =
+            (address.to_string(), |key: &str| self.settings.get(key).filter(|it| !it.is_empty()).cloned());
+        let pattern = setting(&format!("{PRINCIPAL}.pattern")).unwrap_or("*".into());
+        let principal = setting(PRINCIPAL).map(KerberosServerPrincipal::Configured);
+        let options = RpcConnectionSettings {
+            protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol",
+            token_kind: "HDFS_DELEGATION_TOKEN",
+            token_service: &address,
+            token_service_aliases: &[],
+            token: None,
+            effective_user: None,
+            auth: self.credentials()?.map(ClientAuth::new),
+            server_principal: Some(principal.unwrap_or(KerberosServerPrincipal::Pattern(pattern))),
+        };
+        let settings = Some(self.settings.clone().into_iter().collect());
+        let connected = block_on(async {
+            let configuration = hadoop_native::config::Configuration::new(Some(NO_FOLDER.into()), settings)?;
+            RpcConnection::connect(&address, options, None, &configuration, &Handle::current()).await
+        });
+        connected.map_err(std::io::Error::other)
+    }
+
+    fn credentials(&self) -> std::io::Result<Option<KerberosCredentials>> {
+        let Some(login) = self.identity.as_ref().map(Login::shared) else { return Ok(None) };
+        let (keytab, cache) = (login.keytab.clone(), login.cache.clone());
+        Ok(Some(KerberosCredentials { principal: Some(login.principal()?), keytab, cache }))
+    }
+
     /// With Kerberos the ticket names the user, and a second name would ask to impersonate someone.
-    fn builder(&self) -> std::io::Result<impl Fn() -> ClientBuilder> {
-        let login = self.identity.as_ref().map(Login::shared);
-        let principal = login.as_ref().map(Login::principal).transpose()?;
-        Ok(move || {
-            let Some((login, principal)) = login.as_ref().zip(principal.as_ref()) else {
-                return ClientBuilder::new().with_user(&self.user);
-            };
-            let builder = ClientBuilder::new().with_kerberos_principal(principal);
-            let builder = login.keytab.iter().fold(builder, ClientBuilder::with_kerberos_keytab);
-            login.cache.iter().fold(builder, ClientBuilder::with_kerberos_cache)
-        })
+    fn builder(&self, credentials: Option<&KerberosCredentials>) -> ClientBuilder {
+        let Some(KerberosCredentials { principal, keytab, cache }) = credentials else {
+            return ClientBuilder::new().with_user(&self.user);
+        };
+        let builder = principal.iter().fold(ClientBuilder::new(), ClientBuilder::with_kerberos_principal);
+        let builder = keytab.iter().fold(builder, ClientBuilder::with_kerberos_keytab);
+        cache.iter().fold(builder, ClientBuilder::with_kerberos_cache)
     }
 
     /// Called within the runtime, whose handle the client keeps.
@@ -129,20 +186,22 @@ impl NameNodes {
         let settings = self.settings.iter().map(|(key, value)| (key.as_str(), value));
         builder
             .with_url(&self.url)
-            // Without a folder, it would add the environment's files, which may describe another cluster.
-            .with_config_dir("/dev/null")
+            .with_config_dir(NO_FOLDER)
             .with_config(settings.chain(overrides.iter().map(|(key, value)| (*key, value))))
-            .with_io_runtime(tokio::runtime::Handle::current())
+            .with_io_runtime(Handle::current())
             .build()
     }
 }
 
-/// An error without the Java stack trace that the server adds.
 pub fn summary(error: &HdfsError) -> String {
-    let text = match error {
+    first_line(&match error {
         HdfsError::IOError(error) => error.to_string(),
         HdfsError::PermissionDenied(text) => text.clone(),
         error => error.to_string(),
-    };
+    })
+}
+
+/// An error without the Java stack trace that the server adds.
+pub fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().replace(char::is_control, " ")
 }

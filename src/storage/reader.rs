@@ -38,10 +38,30 @@ impl FileReader {
         self.file.read_at(offset, length).with_context(|| format!("cannot read {location} at offset {offset}"))
     }
 
+    /// The same file, with every read made by `read`.
+    pub fn read_by(&self, read: impl Fn(u64, usize) -> io::Result<Bytes> + Send + Sync + 'static) -> FileReader {
+        FileReader::new(Box::new(ReadBy { length: self.length(), read }), self.location.clone())
+    }
+
     /// Reads through a range, or up to the end of the file, `chunk` bytes at a time.
     pub fn stream(&self, range: Range<u64>, chunk: usize) -> impl BufRead + Send + use<> {
         let unread = range.start..range.end.min(self.length());
         Stream { file: self.file.clone(), unread, chunk, buffer: Bytes::new() }
+    }
+}
+
+struct ReadBy<F> {
+    length: u64,
+    read: F,
+}
+
+impl<F: Fn(u64, usize) -> io::Result<Bytes> + Send + Sync> ReadAt for ReadBy<F> {
+    fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        (self.read)(offset, length)
     }
 }
 

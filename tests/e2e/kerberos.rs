@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::secured::{kerberos, other_realm};
+use crate::support::secured::{kerberos, other_realm, with_weak_data_node};
 use crate::support::{Scratch, assert_same, standalone, unique};
 
 const FILL: &str = "fill records 1000 1";
@@ -72,6 +72,32 @@ fn slow_a_weaker_server_is_refused_unless_the_configuration_allows_it() {
     };
     export(&[&port]).fails(1).mentions(&["has no Kerberos"]);
     export(&[&port, "hbase.ipc.client.fallback-to-simple-auth-allowed=true"]).ok().mentions(&["going on without"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_data_node_that_offers_less_than_is_configured_gets_and_gives_no_data() {
+    with_weak_data_node(|hbase| {
+        let (source, scratch) = (hbase.table_with("f #2", FILL), Scratch::new());
+        let folder = |name: &str| format!("hdfs://127.0.0.1:{}/{name}", hbase.port + 10);
+        let with =
+            |setting, line| hbase.client_as("hbase", format!("{line} -c {}", hbase.conf_with(&scratch, &[setting])));
+        with("dfs.data.transfer.protection=integrity", format!("export {source} {}", folder("signed"))).ok();
+        assert_eq!(hbase.judge(format!("digestfiles {}", folder("signed"))), hbase.digest(&source));
+
+        for setting in ["dfs.data.transfer.protection=privacy", "dfs.encrypt.data.transfer=true"] {
+            let words = ["data node 127.0.0.1", "only authentication or integrity", setting.split('=').next().unwrap()];
+            for job in
+                [format!("export {source} {}", folder(&unique("secret"))), format!("verify {}", folder("signed"))]
+            {
+                with(setting, job).limit(15).fails(1).mentions(&words);
+            }
+        }
+        // Only the first export's parts have reached the data node's disk.
+        let blocks = glob::glob(&hbase.file("hdfs/data/**/blk_*[0-9]")).unwrap();
+        let parts = blocks.filter_map(|block| std::fs::read(block.unwrap()).ok()).filter(|it| it.starts_with(b"SEQ"));
+        assert_eq!(parts.count(), 2);
+    });
 }
 
 #[test]

@@ -5,7 +5,7 @@ use md5::{Digest, Md5};
 use prost::Message;
 
 use super::{Listed, folders, parse};
-use crate::format::proto::{self, RegionInfo, messages};
+use crate::format::proto::{self, RegionInfo};
 use crate::model::{TableName, TableSchema};
 use crate::storage::Location;
 

@@ -14,7 +14,7 @@ use regex::Regex;
 
 use super::{Snapshot, manifest};
 use crate::format::hfile::HFile;
-use crate::format::proto::{decode_with_magic, messages};
+use crate::format::proto::decode_with_magic;
 use crate::model::{CellKey, Key, KeyRange, TableName};
 use crate::storage::Location;
 

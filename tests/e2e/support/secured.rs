@@ -27,6 +27,15 @@ pub fn other_realm() -> &'static Server {
     &SERVER
 }
 
+/// HDFS whose data node signs but does not encrypt. One test needs it, and ends it.
+pub fn with_weak_data_node(test: impl FnOnce(&Server)) {
+    const ENVIRONMENT: &[(&str, &str)] =
+        &[("RIG_SECURITY", "kerberos"), ("RIG_DATA_NODES", "integrity,authentication"), ("RIG_HEAP", "512m")];
+    let server = Server::shared("weak-data-node", "cluster", ENVIRONMENT, &[]);
+    test(&server);
+    assert!(script("stop", &server.dir).status().unwrap().success());
+}
+
 /// TLS 1.3 only and no Kerberos, with rights and labels. A scan without the right to it comes back empty.
 pub fn tls() -> &'static Server {
     const SETTINGS: &[&str] =

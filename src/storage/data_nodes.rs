@@ -1,0 +1,114 @@
+//! Holds data nodes to the configured protection.
+//!
+//! The HDFS client takes the strongest level that a data node offers, however weak that is. So each node of a file is
+//! asked for its offer before any of the file is read from it or sent to it.
+
+use std::collections::HashSet;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hadoop_native::rpc::RpcConnection;
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::name_nodes::{Demand, NameNodes, first_line};
+use crate::config::Address;
+use crate::runtime::block_on;
+use crate::security::Refusal;
+
+const SASL_MAGIC: [u8; 4] = 0xDEAD_BEEF_u32.to_be_bytes();
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A node that is out of threads hangs up like one without SASL, but not for long.
+const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
+const MAX_OFFER_BYTES: usize = 4096;
+
+messages! {
+    BlockQuery { 1 path: String [string, required], 2 offset: u64 [uint64, required], 3 length: u64 [uint64, required], }
+    BlockReply { 1 file: LocatedBlocks [message, required], }
+    LocatedBlocks { 2 blocks: Vec<LocatedBlock> [message, repeated], 4 last: Option<LocatedBlock> [message, optional], }
+    LocatedBlock { 3 nodes: Vec<DatanodeInfo> [message, repeated], }
+    DatanodeInfo { 1 id: DatanodeId [message, required], }
+    DatanodeId { 1 ip: String [string], 2 host: String [string], 4 port: u32 [uint32], }
+    Handshake { 1 status: i32 [int32, required], 2 challenge: String [string], }
+}
+
+pub struct DataNodes {
+    name_nodes: Arc<NameNodes>,
+    demand: Demand,
+    active: Mutex<Option<Arc<RpcConnection<()>>>>,
+    passed: Mutex<HashSet<Address>>,
+}
+
+impl DataNodes {
+    pub fn new(name_nodes: Arc<NameNodes>) -> Option<DataNodes> {
+        Some(DataNodes {
+            demand: name_nodes.demand.clone()?,
+            name_nodes,
+            active: None.into(),
+            passed: Mutex::default(),
+        })
+    }
+
+    /// Checks the nodes of a file's first `length` bytes and of its last block, which may be being written.
+    pub fn check(&self, path: &str, length: u64) -> io::Result<()> {
+        let Demand { accepted, uses_host_names } = &self.demand;
+        let LocatedBlocks { blocks, last } = self.locate(path, length)?;
+        let nodes = blocks.into_iter().chain(last).flat_map(|block| block.nodes).map(|DatanodeInfo { id }| Address {
+            host: if *uses_host_names { id.host } else { id.ip },
+            port: id.port as u16,
+        });
+        for node in HashSet::<_>::from_iter(nodes).into_iter().filter(|node| !self.passed.lock().contains(node)) {
+            // The client passes over a node that is down, and we ask it again for the next file.
+            let Some(offer) = block_on(offer_of(&node)) else { continue };
+            (accepted.check_digest_offer(&offer))
+                .map_err(|cause| Refusal::error(format!("cannot use the data node {node}: {cause}")))?;
+            self.passed.lock().insert(node);
+        }
+        Ok(())
+    }
+
+    /// The client keeps to itself where blocks are, so this takes a connection of its own to the active name node.
+    fn locate(&self, path: &str, length: u64) -> io::Result<LocatedBlocks> {
+        let query = BlockQuery { path: path.to_owned(), offset: 0, length }.encode_length_delimited_to_vec();
+        let ask = |connection: Arc<RpcConnection<()>>| {
+            let reply = block_on(async { connection.call("getBlockLocations", &query).await });
+            let file = BlockReply::decode_length_delimited(reply.map_err(io::Error::other)?)?.file;
+            *self.active.lock() = Some(connection);
+            io::Result::Ok(file)
+        };
+        let last = self.active.lock().clone();
+        let mut located = last.map_or(Err(ErrorKind::NotConnected.into()), ask);
+        for address in &self.name_nodes.addresses {
+            located = located.or_else(|_| ask(self.name_nodes.open(address)?.into()));
+        }
+        located.map_err(|cause| {
+            io::Error::other(format!("cannot find its data nodes: {}", first_line(&cause.to_string())))
+        })
+    }
+}
+
+/// The challenge with which a node opens DIGEST-MD5: empty if it has no SASL, and `None` if it is down.
+async fn offer_of(node: &Address) -> Option<String> {
+    for pause in PAUSES {
+        tokio::time::sleep(pause).await;
+        let ask = async { Some(begin_handshake(TcpStream::connect((&*node.host, node.port)).await.ok()?).await) };
+        if let Ok(challenge) = tokio::time::timeout(PATIENCE, ask).await.ok()?? {
+            return Some(challenge);
+        }
+    }
+    Some(String::new())
+}
+
+async fn begin_handshake(mut stream: TcpStream) -> io::Result<String> {
+    stream.write_all(&[&SASL_MAGIC[..], &Handshake::default().encode_length_delimited_to_vec()].concat()).await?;
+    let mut reply = Vec::new();
+    while reply.len() < MAX_OFFER_BYTES && stream.read_buf(&mut reply).await? > 0 {
+        if let Ok(handshake) = Handshake::decode_length_delimited(&*reply) {
+            return Ok(handshake.challenge);
+        }
+    }
+    Err(ErrorKind::UnexpectedEof.into())
+}
