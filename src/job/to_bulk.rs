@@ -14,7 +14,7 @@ use super::work::Work;
 use super::{Input, Job, Session, Table};
 use crate::cluster::{Release, TableState};
 use crate::config::Site;
-use crate::format::hfile::{List, Written};
+use crate::format::hfile::{Contents, List, Written};
 use crate::model::{KeyRange, TableSchema};
 use crate::runtime::Notes;
 use crate::sink::{Loader, Staged, Staging, TableFacts, check_loadable};
@@ -123,12 +123,16 @@ impl Destination for ToBulk {
 
     fn still_holds(&self, work: &Work, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
         let Some(loader) = self.loader.get() else { return Ok(Vec::new()) };
-        let holds = |file: &Written| match loader.was_loaded(file)? {
-            true => self.to.has_row(&file.contents.first_row, work),
-            false => file.is_whole_in(&loader.layout.folder),
+        let holds = |file: &Written, piece: &Piece| {
+            if !loader.was_loaded(file)? {
+                return file.is_whole_in(&loader.layout.folder);
+            }
+            let Contents { family, first_row, last_row, .. } = &file.contents;
+            let own = Vec::from_iter(piece.tally.families.iter().filter(|tally| tally.name == *family).cloned());
+            self.to.still_has(&KeyRange::through(first_row, last_row), &own, work)
         };
         work.keep_pieces(pieces, |piece| {
-            files_of(std::slice::from_ref(piece)).try_fold(true, |all, file| Ok(all && holds(file)?))
+            files_of(std::slice::from_ref(piece)).try_fold(true, |all, file| Ok(all && holds(file, piece)?))
         })
     }
 

@@ -11,11 +11,16 @@ use super::plan::{Piece, Unit};
 use super::work::Work;
 use super::{carry, loss};
 use crate::cluster::{self, Carries, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
-use crate::model::{Key, KeyRange, Retention, TableName, TableSchema, TimeRange, has_cells};
-use crate::runtime::read_ahead;
+use crate::model::{
+    FamilyTally, Fate, Key, KeyRange, Retention, TableName, TableSchema, TimeRange, Tracker, has_cells,
+};
+use crate::runtime::{now_millis, read_ahead};
 use crate::sink::{Confirmation, Confirmed, Receipt, Repair, RepairRules, Stored, TableTarget, Target};
 use crate::sort::merge;
 use crate::source::{Extent, Fit, Fitted, Labelling};
+
+/// As much as Kerberos tolerates. The servers judge expiry by their own.
+const CLOCKS_DIFFER_MILLIS: i64 = 300_000;
 
 pub struct ToTable {
     pub cluster: Arc<dyn Cluster>,
@@ -75,28 +80,41 @@ impl ToTable {
         })
     }
 
-    /// A resume writes a missing row's range again. A finish would fail for good, so there expiry excuses it.
-    pub fn has_row(&self, row: &Key, work: &Work) -> Result<bool> {
-        let range = KeyRange::through(row, row);
-        let scan = Scan { range, families: Vec::new(), versions: 1, time: TimeRange::ALL, view: View::Traces };
-        let may_expire = || {
-            let has_ttl = self
-                .cluster
-                .schema(&self.table)?
-                .families
-                .values()
-                .any(|family| family.retention().ttl_millis.is_some());
-            anyhow::Ok(has_ttl || work.source.description().families.iter().any(|family| family.first_expiry.is_some()))
-        };
-        Ok(has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))?
-            || work.session.step.follows_plan() && may_expire()?)
+    /// Whether the table still has what was written to a range, going by the range's first row. A resume writes the
+    /// range again if not. A finish would fail for good, so it goes on to a row that cannot have expired since.
+    pub fn still_has(&self, written: &KeyRange, families: &[FamilyTally], work: &Work) -> Result<bool> {
+        let has = |row: &Key| self.has_traces(KeyRange::through(row, row), Vec::new());
+        Ok(has(&written.start)?
+            || work.session.step.follows_plan()
+                && self.lasting_row(written, families, work)?.map_or(Ok(true), |row| has(&row))?)
+    }
+
+    /// The source's first row with a cell of those written that will be visible a while yet.
+    fn lasting_row(&self, range: &KeyRange, families: &[FamilyTally], work: &Work) -> Result<Option<Key>> {
+        let (schema, soon) = (self.cluster.schema(&self.table)?, now_millis() + CLOCKS_DIFFER_MILLIS);
+        let mut tracker = Tracker::new(soon);
+        for batch in work.source.open(range) {
+            for cell in batch?.iter() {
+                let (name, timestamp) = (cell.key().family(), cell.key().timestamp());
+                if matches!(tracker.next(cell), Fate::Live { .. })
+                    && families.iter().any(|family| *family.name == *name && timestamp <= family.newest)
+                    && schema.families.get(name).is_none_or(|family| !family.retention().is_past_ttl(timestamp, soon))
+                {
+                    return Ok(Some(cell.row().into()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a family has any cell or marker in a range.
     pub fn has_stored(&self, range: &KeyRange, family: &Key) -> Result<bool> {
-        let (families, time) = (vec![family.clone()], TimeRange::ALL);
-        let scan = Scan { range: range.clone(), families, versions: 1, time, view: View::Traces };
-        Ok(self.to_create.is_none() && has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))?)
+        Ok(self.to_create.is_none() && self.has_traces(range.clone(), vec![family.clone()])?)
+    }
+
+    fn has_traces(&self, range: KeyRange, families: Vec<Key>) -> Result<bool> {
+        let scan = Scan { families, view: View::Traces, ..Scan::newest(range) };
+        has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
     }
 
     /// Reads the schema of a table that can be written, or designs one for a table that is absent.
@@ -133,7 +151,7 @@ impl ToTable {
             let right = if self.is_new() { Right::Create } else { Right::Write };
             self.cluster.check_right(right, table, &source.family_names())?;
             work.notes().add(match &self.to_create {
-                Some(split_points) => format!("the table would be created, with {} regions", split_points.len() + 1),
+                Some(split_points) => format!("the table would be created, with {}", regions_for(split_points)),
                 None => format!("{table} exists, and would be written to"),
             });
         }
@@ -196,10 +214,14 @@ impl ToTable {
             work.notes().add(format!("created the namespace {}", self.table.namespace()));
         }
         self.cluster.create_table(&self.table, &self.schema, split_points)?;
-        let regions = split_points.len() + 1;
-        work.notes().add(format!("created the table with {regions} regions; grants and quotas do not travel"));
+        work.notes()
+            .add(format!("created the table with {}; grants and quotas do not travel", regions_for(split_points)));
         Ok(())
     }
+}
+
+fn regions_for(split_points: &[Key]) -> String {
+    if split_points.is_empty() { "1 region".into() } else { format!("{} regions", split_points.len() + 1) }
 }
 
 impl Destination for ToTable {
@@ -213,7 +235,9 @@ impl Destination for ToTable {
             return if work.session.step.follows_plan() { Err(error) } else { Ok(Vec::new()) };
         }
         work.keep_pieces(pieces, |piece| match &piece.receipt {
-            Receipt::Written { first_row } => self.has_row(first_row, work),
+            Receipt::Written { first_row } => {
+                self.still_has(&KeyRange::new(first_row.clone(), piece.range.end.clone()), &piece.tally.families, work)
+            }
             _ => Ok(true),
         })
     }

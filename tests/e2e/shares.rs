@@ -262,6 +262,31 @@ fn what_cannot_be_shared_is_refused() {
 }
 
 #[test]
+fn a_finish_tells_cells_that_have_expired_from_a_truncated_table() {
+    let hbase = standalone();
+    // In each table the first row expires after its share has run, and the second lasts.
+    let brief = r"8=\x00\x00\x00\x00\x00\x00\x13\x88";
+    let now = jiff::Timestamp::now().as_millisecond();
+    let jobs = [("f,TTL=3600", now - 3_595_000, ""), ("f", now, brief)].map(|(family, first, tag)| {
+        let source = hbase.table_with(family, format!("put a f q {first} v {tag} \n put b f q {now} v"));
+        let plans = [0, 1].map(|_| {
+            let (scratch, target) = (Scratch::new(), unique("t"));
+            let plan = Plan::new(hbase, &scratch, &format!("copy {source} {target}"));
+            plan.share(0).ok();
+            (plan, target, scratch)
+        });
+        (source, plans)
+    });
+    for (source, [(kept, target, _scratch), (lost, truncated, _other)]) in jobs {
+        wait_until(|| hbase.dump(&source).lines().count() == 1);
+        kept.finish().ok();
+        assert_same(&hbase.dump(&target), &hbase.dump(&source));
+        hbase.on(&truncated, "truncate");
+        lost.finish().fails(1).mentions(&["has lost 1 of the ranges"]);
+    }
+}
+
+#[test]
 fn a_plan_on_s3_holds_no_secret() {
     let (hbase, scratch, (uri, remote), target) = (standalone(), Scratch::new(), s3().folder(), unique("t"));
     let site = format!(

@@ -83,6 +83,29 @@ fn slow_spark_moves_every_cell_although_a_worker_is_killed() {
     spark.submit(&format!("--plan-dir {hdfs}/{name}"), job(format!("import {copied} {shuffled}"))).ok();
     assert_eq!(hbase.digest(&copied), expected);
 
+    let (snapshot, of_snapshot) = (unique("s"), format!("{hdfs}/{name}/snapshot"));
+    hbase.on(&source, format!("snapshot {snapshot}"));
+    spark.submit("", job(format!("export --snapshot {snapshot} {of_snapshot}"))).ok();
+    assert_eq!(hbase.judge(format!("digestfiles {of_snapshot}")), expected);
+    for copy in [format!("copy {source} {{}}"), format!("copy --snapshot {snapshot} {{}} --bulk")] {
+        let target = unique("t");
+        spark.submit("", job(copy.replace("{}", &target))).ok();
+        assert_eq!(hbase.digest(&target), expected, "{copy}");
+    }
+
+    // One share meets damage. What the others have done reaches the driver, and is not done again.
+    let (alone, resumed) = (scratch.path("alone"), unique("t"));
+    let (part, import) = (parts(&alone).pop().unwrap(), format!("import {resumed} {alone}"));
+    let whole = std::fs::read(&part).unwrap();
+    std::fs::write(&part, [&whole[..whole.len() - 1], &[!whole[whole.len() - 1]]].concat()).unwrap();
+    spark.submit("--mounted --workers 4", job(import.clone())).fails(3).prints(&["checksum", "--resume"]);
+    std::fs::write(&part, whole).unwrap();
+    let report = spark.submit("--mounted", job(format!("{import} --resume --json"))).ok().json();
+    let notes = report["tables"][0]["notes"].to_string();
+    let done: u64 = notes.split("with ").nth(1).expect(&notes).split(' ').next().unwrap().parse().unwrap();
+    assert!((40_000..80_000).contains(&done), "{notes}");
+    assert_eq!(hbase.digest(&resumed), expected);
+
     hbase.on(&copied, "put r f q 1 v");
     let secret = "a-secret-of-the-driver";
     let verify = job(format!("verify {source} {copied}")).env("AWS_SECRET_ACCESS_KEY", secret);
