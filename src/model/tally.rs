@@ -114,9 +114,14 @@ pub struct Counter {
     /// The place of the last cell's family in the tally.
     family: usize,
     versions: u32,
+    skips_digest: bool,
 }
 
 impl Counter {
+    pub fn without_digest() -> Counter {
+        Counter { skips_digest: true, ..Counter::default() }
+    }
+
     pub fn count(&mut self, batch: &Batch) {
         let carried = self.last.take();
         let mut last = carried.as_ref().map(OwnedCellKey::get);
@@ -141,7 +146,9 @@ impl Counter {
             self.family = tally.place_of(key.family());
         }
         tally.cells += 1;
-        tally.digest.0 = tally.digest.0.wrapping_add(xxh3_128(cell.bytes()));
+        if !self.skips_digest {
+            tally.digest.0 = tally.digest.0.wrapping_add(xxh3_128(cell.bytes()));
+        }
 
         let family = &mut tally.families[self.family];
         family.oldest = family.oldest.min(key.timestamp());

@@ -82,10 +82,9 @@ impl<'a> Survey<'a> {
     }
 
     fn read(&self, slice: &Slice, findings: Arc<Mutex<Findings>>) -> Result<Batches> {
-        let file = self.files[slice.file].0.open()?;
-        side_file::check(&file, slice.bytes.clone())?;
+        let file = side_file::checked(self.files[slice.file].0.open()?)?;
         let mut chunks = PartReader::open(file)?.read(slice.bytes.clone());
-        let (resources, spacing, mut counter) = (self.resources.clone(), self.mark_spacing, Counter::default());
+        let (resources, spacing, mut counter) = (self.resources.clone(), self.mark_spacing, Counter::without_digest());
         let note = move |findings: &mut Findings, Chunk { sync, batch }: Chunk| -> Result<Batch> {
             resources.stop.check()?;
             resources.progress.advance(batch.bytes().len() as u64, 0);
