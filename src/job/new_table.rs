@@ -47,7 +47,7 @@ impl NewTable {
         };
         adapt(&mut schema, policy, notes);
         policy.settings.iter().try_for_each(|setting| setting.apply(&mut schema))?;
-        release.into_iter().for_each(|release| remove_unknown(&mut schema, release, notes));
+        remove_unknown(&mut schema, release, notes);
         Ok(NewTable { schema, split_points: source.split_points.clone() })
     }
 }

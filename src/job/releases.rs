@@ -4,6 +4,8 @@ use crate::cluster::Release;
 use crate::model::TableSchema;
 use crate::runtime::Notes;
 
+const NEWEST: Release = Release(2, 6);
+
 /// A name, or `NAME=VALUE` if only the value is new, and the release that brought it.
 const INTRODUCED: [(&str, Release); 18] = [
     ("NEW_VERSION_BEHAVIOR", Release(2, 0)),
@@ -29,9 +31,10 @@ const INTRODUCED: [(&str, Release); 18] = [
 /// The same with the release that took it away.
 const WITHDRAWN: [(&str, Release); 1] = [("DATA_BLOCK_ENCODING=PREFIX_TREE", Release(2, 0))];
 
-/// An old server would store such a setting and ignore it, and the checks against loss would trust it.
-pub fn remove_unknown(schema: &mut TableSchema, release: Release, notes: &Notes) {
-    let Release(major, minor) = release;
+/// An old server would store such a setting and ignore it, and the checks against loss would trust it. A cluster that
+/// does not tell its release is taken for the newest.
+pub fn remove_unknown(schema: &mut TableSchema, release: Option<Release>, notes: &Notes) {
+    let release @ Release(major, minor) = release.unwrap_or(NEWEST);
     let families = schema.families.values_mut().map(|family| &mut family.settings);
     for settings in families.chain([&mut schema.settings]) {
         let withdrawn = WITHDRAWN.iter().filter(|(_, since)| release >= *since);
@@ -55,10 +58,10 @@ mod tests {
     use super::*;
 
     /// Whether the setting is left, and the number of notes.
-    fn outcome(name: &str, value: &str, release: Release) -> (bool, usize) {
+    fn outcome(name: &str, value: &str, release: impl Into<Option<Release>>) -> (bool, usize) {
         let (mut schema, notes) = (TableSchema::default(), Notes::default());
         schema.settings.set(name, value);
-        remove_unknown(&mut schema, release, &notes);
+        remove_unknown(&mut schema, release.into(), &notes);
         (schema.settings.is(name, value), notes.get().len())
     }
 
@@ -75,6 +78,7 @@ mod tests {
     fn only_hbase_1_has_the_prefix_tree() {
         assert_eq!(outcome("DATA_BLOCK_ENCODING", "PREFIX_TREE", Release(1, 4)), (true, 0));
         assert_eq!(outcome("DATA_BLOCK_ENCODING", "PREFIX_TREE", Release(2, 0)), (false, 1));
+        assert_eq!(outcome("DATA_BLOCK_ENCODING", "PREFIX_TREE", None), (false, 1));
         assert_eq!(outcome("DATA_BLOCK_ENCODING", "FAST_DIFF", Release(2, 6)), (true, 0));
     }
 }
