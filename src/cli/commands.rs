@@ -113,6 +113,9 @@ pub struct Export {
     /// Store only what differs from this export; repeat it for each of its increments, in order
     #[arg(long, value_name = "FOLDER")]
     base: Vec<String>,
+    /// Export families that HBase encrypts, although an export is not encrypted
+    #[arg(long)]
+    plaintext: bool,
     #[command(flatten)]
     reading: SourceOptions,
     #[command(flatten)]
@@ -148,7 +151,8 @@ impl Export {
         let (input, folder) = self.reading.ends(&self.table, self.folder.as_deref(), &site)?;
         let output =
             Output::Export { folder: Location::parse(folder, &site)?, codec, bases: locations(&self.base, &site)? };
-        self.reading.apply(self.job.job(vec![Transfer { input, output }], Policy::default(), &site)?, &site)
+        let policy = Policy { plaintext: self.plaintext, ..Policy::default() };
+        self.reading.apply(self.job.job(vec![Transfer { input, output }], policy, &site)?, &site)
     }
 }
 

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::consistent::Taken;
 use super::destination::{self, Destination, Route};
 use super::journal::Journal;
-use super::plan::{Ground, Unit, total};
+use super::plan::{Ground, Unit, sum_of, total};
 use super::shares::{Begun, Handover};
 use super::work::{Past, Work};
 use super::{Input, Job, Output, Planned, Session, Transfer};
@@ -64,7 +64,7 @@ impl<'a> Opened<'a> {
     pub fn check(&mut self) -> Result<Planned> {
         let units = self.units(0, None);
         self.destination.check(&self.work, &units)?;
-        Ok(Planned { ranges: units.len(), bytes: units.iter().map(|unit| unit.bytes - 1).fold(0, u64::saturating_add) })
+        Ok(Planned { ranges: units.len(), bytes: sum_of(units.iter().map(|unit| unit.bytes - 1)) })
     }
 
     /// For a dry run of text, the first cells as they would be written.

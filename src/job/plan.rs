@@ -54,6 +54,11 @@ pub struct Piece {
     pub receipt: Receipt,
 }
 
+/// Sizes are what servers and files claim, so their sum may not fit.
+pub fn sum_of(sizes: impl Iterator<Item = u64>) -> u64 {
+    sizes.fold(0, u64::saturating_add)
+}
+
 pub fn sort(pieces: &mut [Piece]) {
     pieces.sort_unstable_by(|a, b| a.range.start.cmp(&b.range.start));
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use parking_lot::{Condvar, Mutex};
 
-use super::plan::{LARGE_BYTES, Piece, Unit, spread};
+use super::plan::{LARGE_BYTES, Piece, Unit, spread, sum_of};
 use crate::model::{Batch, Counter, Fault, Key, KeyRange};
 use crate::runtime::{Resources, on_threads};
 use crate::sink::{Sink, Target};
@@ -45,7 +45,7 @@ fn run_until(
     resources: &Resources,
     all_failed: impl Fn() + Sync,
 ) -> Vec<Result<()>> {
-    resources.progress.begin(phase, units.iter().map(|unit| unit.bytes).fold(0, u64::saturating_add));
+    resources.progress.begin(phase, sum_of(units.iter().map(|unit| unit.bytes)));
     let queue =
         Queue { state: Mutex::new(QueueState { waiting: spread(units).into(), busy: 0 }), changed: Condvar::new() };
     on_threads(resources.jobs, || {

@@ -88,6 +88,8 @@ pub enum Moment {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub allow_loss: bool,
+    /// An export may hold families that HBase encrypts.
+    pub plaintext: bool,
     /// The target's newer markers and versions may hide what is written.
     pub merge: bool,
     /// An absent table may be created from the data when the input has no schema.

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use bytesize::ByteSize;
 
 use super::consistent::CONSISTENT;
 use super::destination::{Destination, Route};
 use super::journal::{Earlier, Header, INPUT, differences};
 use super::output_folder::OutputFolder;
-use super::plan::{Piece, Unit};
+use super::plan::{Piece, Unit, sum_of};
 use super::verify::read_through;
 use super::work::Work;
 use crate::format::codec::Codec;
@@ -63,7 +63,7 @@ impl ToExport {
 
     fn check_room(&self, work: &Work, units: &[Unit]) -> Result<()> {
         let Some(free) = self.folder.room()?.map(ByteSize) else { return Ok(()) };
-        let needed = ByteSize(units.iter().map(|unit| unit.bytes).fold(0, u64::saturating_add));
+        let needed = ByteSize(sum_of(units.iter().map(|unit| unit.bytes)));
         if needed > free && self.codec.is_none() && self.bases.is_empty() {
             bail!("{} has {free} free, and the export needs about {needed}: make room, or use --compress", self.folder);
         }
@@ -74,6 +74,20 @@ impl ToExport {
     fn manifest(&self) -> Result<Option<Manifest>> {
         Manifest::load_whole(&self.folder.join(MANIFEST))
     }
+}
+
+fn check_encryption(work: &Work) -> Result<()> {
+    let source = work.source.description();
+    for name in source.family_names() {
+        let family = source.schema.as_ref().and_then(|schema| schema.families.get(&name));
+        if family.is_some_and(|family| family.settings.get("ENCRYPTION").is_some()) {
+            let finding = format!("family {name:?} is encrypted in HBase, but an export is not");
+            let remedy = "leave it out with --family, or add --plaintext if the folder's storage protects it";
+            ensure!(work.job.policy.plaintext, "{finding}: {remedy}");
+            work.notes().add(finding);
+        }
+    }
+    Ok(())
 }
 
 fn files_of(pieces: &[Piece]) -> impl Iterator<Item = &PartFile> {
@@ -130,10 +144,7 @@ impl Destination for ToExport {
     }
 
     fn check(&mut self, work: &Work, units: &[Unit]) -> Result<()> {
-        let families = work.source.description().schema.iter().flat_map(|schema| &schema.families);
-        for (name, _) in families.filter(|(_, family)| family.settings.get("ENCRYPTION").is_some()) {
-            work.notes().add(format!("family {name:?} is encrypted in HBase, but an export is not"));
-        }
+        check_encryption(work)?;
         if !work.is_resumed {
             OutputFolder(&self.folder).check_unused(work.job.running.resume)?;
         }

@@ -33,6 +33,9 @@ pub struct Export {
     /// A prefix of the rows, or ^ and then a Java pattern to find anywhere in the key
     #[arg(allow_hyphen_values = true, value_parser = filter)]
     filter: Option<String>,
+    /// Export families that HBase encrypts, although an export is not encrypted
+    #[arg(long)]
+    plaintext: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -64,7 +67,13 @@ impl Export {
         }
         let output = Output::Export { folder: keys.path(&self.outputdir)?, codec: codec(&keys)?, bases: Vec::new() };
         let transfer = Transfer { input: Input::Table(table(&reader(&keys)?, &self.table)?), output };
-        self.common.job(&keys, transfer, wanted, Reshape::default(), Policy::default())
+        self.common.job(
+            &keys,
+            transfer,
+            wanted,
+            Reshape::default(),
+            Policy { plaintext: self.plaintext, ..Policy::default() },
+        )
     }
 }
 

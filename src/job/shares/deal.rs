@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::plan::{LARGE_BYTES, Unit};
+use crate::job::plan::{LARGE_BYTES, Unit, sum_of};
 use crate::source::Source;
 
 /// A share is done whole or not at all, so this is what the loss of a worker costs.
@@ -35,13 +35,9 @@ impl Division {
     }
 }
 
-pub fn total(sizes: impl Iterator<Item = u64>) -> u64 {
-    sizes.fold(0, u64::saturating_add)
-}
-
 /// Units are in the order of their tables and keys, and each share gets neighbours. `sources` has each table's.
 pub fn deal(mut units: Vec<Unit>, sources: &[&dyn Source], shares: usize) -> Vec<Vec<Unit>> {
-    let most = (total(units.iter().map(|unit| unit.bytes)) / shares as u64).max(LARGE_BYTES);
+    let most = (sum_of(units.iter().map(|unit| unit.bytes)) / shares as u64).max(LARGE_BYTES);
     let mut divided = Vec::with_capacity(units.len());
     units.reverse();
     while let Some(mut unit) = units.pop() {

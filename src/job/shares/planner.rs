@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::deal::{cut, deal, total};
+use super::deal::{cut, deal};
 use super::ordering::Ordering;
 use super::round::{Plan, PlannedTable, Round};
 use super::share::{Assignment, Duty, Share};
@@ -10,7 +10,7 @@ use super::{Handover, Layers, Task};
 use crate::format::sealed::Sealed;
 use crate::job::destination::Route;
 use crate::job::opened::Opened;
-use crate::job::plan::Unit;
+use crate::job::plan::{Unit, sum_of};
 use crate::job::sides::Sides;
 use crate::job::{Input, Job, Report, Running, Session, TableReport, Verification};
 use crate::model::KeyRange;
@@ -108,7 +108,7 @@ impl Planner {
         report: &Report,
         task_of: impl Fn(&mut [Assignment]) -> Task + Sync,
     ) -> Result<usize> {
-        let count = self.count_for(total(units.iter().map(|unit| unit.bytes)));
+        let count = self.count_for(sum_of(units.iter().map(|unit| unit.bytes)));
         let dealt = deal(units, sources, count);
         let share = |number: usize| {
             let mut tables: Vec<_> = dealt[number].chunk_by(|a, b| a.table == b.table).map(Assignment::of).collect();
@@ -141,7 +141,7 @@ impl Planner {
         sorted.create_folder(Access::Private)?;
         sorted.join(Ordering::SIGN).write(&[])?;
         let sizes: Vec<_> = files.files.iter().map(|(_, entry)| entry.length).collect();
-        let stretches = cut(&sizes, self.count_for(total(sizes.iter().copied())));
+        let stretches = cut(&sizes, self.count_for(sum_of(sizes.iter().copied())));
         let share = |number: usize| {
             let ordering = Ordering {
                 input: input.clone(),

@@ -7,7 +7,8 @@
 //! Only the last round counts. An earlier one has put the input into order, or is of a run that was resumed.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, BufReader};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -88,15 +89,13 @@ impl Planned for Plan {}
 
 impl Stamp {
     pub fn new() -> Result<Stamp> {
-        let (mut hasher, mut block) = (Xxh3Default::new(), vec![0; 1 << 18]);
-        let mut file = File::open("/proc/self/exe").context("cannot read this binary")?;
-        while let length @ 1.. = file.read(&mut block).context("cannot read this binary")? {
-            hasher.update(&block[..length]);
-        }
-        Ok(Stamp {
-            id: Uuid::new_v4(),
-            binary: format!("hferry {} {:016x}", env!("CARGO_PKG_VERSION"), hasher.digest()),
-        })
+        static CHECKSUM: LazyLock<io::Result<u64>> = LazyLock::new(|| {
+            let mut hasher = Xxh3Default::new();
+            io::copy(&mut BufReader::with_capacity(1 << 18, File::open("/proc/self/exe")?), &mut hasher)?;
+            Ok(hasher.digest())
+        });
+        let checksum = CHECKSUM.as_ref().context("cannot read this binary")?;
+        Ok(Stamp { id: Uuid::new_v4(), binary: format!("hferry {} {checksum:016x}", env!("CARGO_PKG_VERSION")) })
     }
 }
 

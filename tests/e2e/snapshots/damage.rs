@@ -105,7 +105,12 @@ fn slow_an_encrypted_family_is_named() {
     let (hbase, scratch) = (Server::shared("encrypting", "start", &[], &settings), Scratch::new());
     let table = hbase.table_with("f+secret,ENCRYPTION=AES", "put r f q 1 v \n put r secret q 1 v");
     let line = format!("export {table} {} --consistent", scratch.path("out"));
-    hbase.hferry(&line).fails(1).mentions(&["'secret'", "encrypted"]);
+    hbase.hferry(format!("{line} --plaintext")).fails(1).mentions(&["'secret'", "encrypted"]);
+    for (command, folder) in ["export", "Export"].map(|command| (command, scratch.path(&unique("out")))) {
+        hbase.hferry(format!("{command} {table} {folder}")).fails(1).mentions(&["'secret'", "--plaintext"]);
+        hbase.hferry(format!("{command} {table} {folder} --plaintext")).ok().prints(&["an export is not"]);
+        assert_same(&hbase.dump_files(&folder), &hbase.dump(&table));
+    }
     hbase.hferry(line + " --family f").ok().prints(&["1 cell,"]);
     assert_eq!(hbase.on(&table, "snapshots"), "");
 }
