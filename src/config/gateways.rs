@@ -111,10 +111,16 @@ impl Gateways {
         &PRINCIPALS[usize::from(!matches!(self.transport, Some(Transport::Http | Transport::Https)))..]
     }
 
-    /// Lets what the address says replace the configuration's.
-    pub(super) fn configure(&self, configuration: &mut Configuration) {
+    /// Lets what the address says replace the configuration's. Probing would take a plain transport before its HTTPS.
+    pub(super) fn configure(&mut self, configuration: &mut Configuration) -> Result<()> {
+        if configuration.is_true("hbase.regionserver.thrift.http")?
+            && configuration.is_true("hbase.thrift.ssl.enabled")?
+        {
+            self.transport.get_or_insert(Transport::Https);
+        }
         self.principal.iter().for_each(|name| configuration.set(self.principal_keys()[0], name));
         self.protection.iter().for_each(|level| configuration.set(GATEWAY_PROTECTION, level));
+        Ok(())
     }
 
     /// Any gateway of a secured cluster has a principal of its own, so that alone does not say it.

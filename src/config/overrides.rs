@@ -22,8 +22,8 @@ impl Site {
         let registry = Registry::parse(address).with_context(|| format!("cannot use the address {address:?}"))?;
         let mut site = Site { registry: Some(registry), ..self.clone() };
         site.configuration.retain(|key| key != "hbase.rootdir");
-        if let Some(Registry::Thrift(gateways)) = &site.registry {
-            gateways.configure(&mut site.configuration);
+        if let Some(Registry::Thrift(gateways)) = &mut site.registry {
+            gateways.configure(&mut site.configuration)?;
         }
         Ok(site)
     }

@@ -2,18 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::{Configuration, Site};
 
 /// The settings that bear on a job. No others travel.
 const PREFIXES: [&str; 7] = ["hbase.", "hfile.", "zookeeper.", "hadoop.", "dfs.", "fs.", "ipc."];
-const SECRET_WORDS: [&str; 9] =
-    ["secret", "passw", "passphrase", "credential", "private", "keyprovider", ".account.key", ".token.", ".sas."];
+const SECRET_WORDS: [&str; 11] = [
+    "provided-key",
+    ".headers",
+    "secret",
+    "passw",
+    "passphrase",
+    "credential",
+    "private",
+    "keyprovider",
+    ".account.key",
+    ".token.",
+    ".sas.",
+];
 /// As in a URI that has a login.
-const SECRET_VALUES: [&str; 4] = ["password=", "secret=", "token=", "sig="];
+static SECRET_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i)(password|secret|token|sig)=|://[^/@]*:[^@]*@").expect("it is valid"));
 const SECRET_ENDINGS: [&str; 5] = ["key", "key.id", "token", "pass", "auth"];
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +53,7 @@ impl Portable {
             let is_variable = variable.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
             let has_secret = hidden.iter().any(|(secret, _)| written.contains(&format!("${{{secret}}}")))
                 || written.contains("${env.")
-                || SECRET_VALUES.iter().any(|word| written.to_ascii_lowercase().contains(word));
+                || SECRET_VALUE.is_match(written);
             match is_secret(key) || is_in_secret(key) || has_secret {
                 _ if !PREFIXES.iter().any(|prefix| key.starts_with(prefix)) => {}
                 true if is_variable => drop(values.insert(key.clone(), written.clone())),
@@ -98,11 +112,14 @@ mod tests {
             "hadoop.zk.auth",
             "hbase.crypto.keyprovider.parameters",
             "fs.azure.sas.c.a.blob.core.windows.net",
+            "fs.s3a.custom.headers",
+            "fs.azure.encryption.encoded.client-provided-key.a.dfs.core.windows.net",
             "hbase.word",
         ];
         let plain = "<property name='hbase.rpc.protection' value='privacy'/><property name='ours' value='hidden'/>
             <property name='hbase.rpc.tls.truststore.password' value='${hbase.word}'/>
             <property name='hbase.a' value='x${hadoop.zk.auth}'/><property name='hbase.b' value='u?Password=hidden'/>
+            <property name='fs.s3a.endpoint' value='http://bob:hidden@host'/>
             <property name='fs.s3a.proxy.password' value='${env.CARGO_PKG_NAME}'/>";
         let properties = secrets.map(|key| format!("<property name='{key}' value='hidden'/>")).concat();
         let file = tempfile::NamedTempFile::new().unwrap();

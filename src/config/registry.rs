@@ -51,8 +51,15 @@ impl Registry {
         }
     }
 
+    /// Whether a configuration has one of these servers, in any of the ways in which it can name a cluster.
+    pub(super) fn is_named_in(&self, configuration: &Configuration, look_up: bool) -> bool {
+        ["ZKConnectionRegistry", "RpcConnectionRegistry", "MasterRegistry"].into_iter().any(|class| {
+            Registry::of_class(configuration, Some(class)).ok().flatten().is_some_and(|own| own.overlaps(self, look_up))
+        })
+    }
+
     /// Whether both lead to one cluster, as far as their names show it, or with `look_up` their addresses.
-    pub(super) fn overlaps(&self, other: &Registry, look_up: bool) -> bool {
+    fn overlaps(&self, other: &Registry, look_up: bool) -> bool {
         let (ours, theirs) = match (self, other) {
             (Registry::ZooKeeper { quorum: a, znode }, Registry::ZooKeeper { quorum: b, znode: z }) if znode == z => {
                 (a, b)
@@ -65,6 +72,11 @@ impl Registry {
 
     /// The registry that HBase's own client would use, except that this never falls back on the local host.
     pub fn from_configuration(configuration: &Configuration) -> Result<Option<Registry>> {
+        let class = configuration.get("hbase.client.registry.impl")?;
+        Registry::of_class(configuration, class.as_deref().and_then(|class| class.rsplit('.').next()))
+    }
+
+    fn of_class(configuration: &Configuration, class: Option<&str>) -> Result<Option<Registry>> {
         let port = |key: &str, default: u16| match configuration.get(key)?.as_deref() {
             None | Some("0") => Ok(default),
             Some(text) => parse_port(text).with_context(|| format!("cannot use {key}")),
@@ -88,8 +100,7 @@ impl Registry {
             let znode = znode(configuration.get("zookeeper.znode.parent")?.as_deref().unwrap_or(ZNODE));
             anyhow::Ok(quorum.map(|quorum| Registry::ZooKeeper { quorum, znode }))
         };
-        let class = configuration.get("hbase.client.registry.impl")?;
-        Ok(match class.as_deref().and_then(|class| class.rsplit('.').next()) {
+        Ok(match class {
             Some("MasterRegistry") => masters()?.map(Registry::Rpc),
             Some("RpcConnectionRegistry") => servers()?.map(Registry::Rpc),
             Some("ZKConnectionRegistry" | "ZKAsyncRegistry") => zookeeper()?,

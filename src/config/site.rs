@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::configuration::HBASE_SITE;
 use super::{Configuration, HADOOP_AUTHENTICATION, HBASE_AUTHENTICATION, Hosts, Identity, Registry};
 
+const FOR_GATEWAYS: [&str; 4] =
+    ["hbase.thrift.", "hbase.regionserver.thrift.", "hbase.client.keytab.", "hbase.unsafe.client.kerberos."];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Site {
     /// Absent if nothing names a cluster, which a job on files alone does not need.
@@ -68,13 +71,12 @@ impl Site {
             })?;
             return Ok(site(Some(registry), configuration));
         }
-        let registry = Registry::parse(cluster).with_context(|| format!("cannot use the address {cluster:?}"))?;
+        let mut registry = Registry::parse(cluster).with_context(|| format!("cannot use the address {cluster:?}"))?;
         let mut configuration = load(installed.as_deref())?;
         let is_secured = !matches!(configuration.asks_for_kerberos(HBASE_AUTHENTICATION), Ok(false))
             || !matches!(configuration.is_true(Configuration::TLS_ENABLED), Ok(false));
         // They may describe another cluster. If it is this one, dropping them would also drop its security.
-        let own = Registry::from_configuration(&configuration).ok().flatten();
-        if !own.is_some_and(|own| own.overlaps(&registry, is_secured)) {
+        if !registry.is_named_in(&configuration, is_secured) {
             if is_secured && !matches!(registry, Registry::Thrift(_)) {
                 tracing::warn!(
                     "{registry} is reached without the Kerberos or TLS of the installed {HBASE_SITE}, which does not \
@@ -82,11 +84,13 @@ impl Site {
                 );
             }
             // A folder names no gateways, so what it says of their security holds for any.
-            let is_kept = |key: &str| matches!(registry, Registry::Thrift(_)) && key.starts_with("hbase.thrift.");
+            let is_kept = |key: &str| {
+                matches!(registry, Registry::Thrift(_)) && FOR_GATEWAYS.iter().any(|prefix| key.starts_with(prefix))
+            };
             configuration.retain(|key| is_kept(key) || !key.starts_with("hbase.") && !key.starts_with("zookeeper."));
         }
-        if let Registry::Thrift(gateways) = &registry {
-            gateways.configure(&mut configuration);
+        if let Registry::Thrift(gateways) = &mut registry {
+            gateways.configure(&mut configuration)?;
         }
         Ok(site(Some(registry), configuration))
     }
@@ -225,18 +229,36 @@ mod tests {
         assert_eq!(site.configuration.get("hbase.zookeeper.quorum").unwrap().unwrap(), "a");
     }
 
+    fn secured_site(address: &str, settings: &[(&str, &str)]) -> Site {
+        let machine = Machine::new();
+        let properties = settings.iter().map(|(key, value)| format!("<property name='{key}' value='{value}'/>"));
+        let text = format!("<configuration>{}</configuration>", properties.collect::<String>());
+        std::fs::write(machine.0.path().join("a/hbase-site.xml"), text).unwrap();
+        machine.site(Some(address), &[("HBASE_CONF_DIR", "@/a")]).unwrap()
+    }
+
     #[test]
     fn a_secured_cluster_keeps_its_security_under_another_name() {
-        let machine = Machine::new();
-        let properties = format!(
-            "<configuration><property name='hbase.zookeeper.quorum' value='localhost'/>
-             <property name='{}' value='true'/></configuration>",
-            Configuration::TLS_ENABLED
-        );
-        std::fs::write(machine.0.path().join("a/hbase-site.xml"), properties).unwrap();
-        for (address, has_tls) in [("127.0.0.1", true), ("127.0.0.1:2182", false)] {
-            let site = machine.site(Some(address), &[("HBASE_CONF_DIR", "@/a")]).unwrap();
-            assert_eq!(site.configuration.is_true(Configuration::TLS_ENABLED).unwrap(), has_tls, "{address}");
+        let tls = Configuration::TLS_ENABLED;
+        let settings = [("hbase.zookeeper.quorum", "localhost"), ("hbase.masters", "localhost:7"), (tls, "true")];
+        for (address, has_tls) in [("127.0.0.1", true), ("hbase+rpc://127.0.0.1:7", true), ("127.0.0.1:2182", false)] {
+            assert_eq!(secured_site(address, &settings).configuration.is_true(tls).unwrap(), has_tls, "{address}");
         }
+    }
+
+    #[test]
+    fn a_gateway_gets_the_configured_tls_and_keytab() {
+        let settings = [
+            ("hbase.thrift.ssl.enabled", "true"),
+            ("hbase.regionserver.thrift.http", "true"),
+            ("hbase.client.keytab.file", "k"),
+        ];
+        let site = secured_site("thrift2://g", &settings);
+        assert_eq!(site.registry().unwrap().to_string(), "thrift2+https://g:9090");
+        assert_eq!(site.identity().unwrap().keytab.unwrap(), "k");
+        assert_eq!(
+            secured_site("thrift+framed://g", &settings).registry().unwrap().to_string(),
+            "thrift+framed://g:9090"
+        );
     }
 }

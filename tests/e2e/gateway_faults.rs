@@ -114,3 +114,12 @@ fn slow_a_copy_survives_a_restart_of_the_gateway() {
         proxy.assert_all_struck();
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_scan_survives_a_gateway_that_really_lets_it_expire() {
+    let (gateway, scratch) = (Gateway::start(2, 10, &["hbase.client.scanner.timeout.period=1000"]), Scratch::new());
+    let export = format!("export {} {} --rate 300KiB --jobs 1 -v", source(), scratch.path("out"));
+    gateway.hferry(export).ok().mentions(&["has let the scanner expire", "hbase.client.scanner.timeout.period"]);
+    assert_same(&standalone().dump_files(&scratch.path("out")), &standalone().dump(source()));
+}

@@ -214,7 +214,8 @@ fn judge(gateway: &Address, error: IOError) -> anyhow::Error {
     let text = error.message.unwrap_or_default();
     let first_line = text.lines().next().unwrap_or_default();
     if ["scanner ID is invalid", "Invalid scanner Id"].contains(&first_line) {
-        return Setback::error(SetbackKind::Again, format!("{gateway} has let the scanner expire"));
+        let remedy = "if that goes on, raise hbase.client.scanner.timeout.period there, or use native RPC";
+        return Setback::error(SetbackKind::Again, format!("{gateway} has let the scanner expire ({remedy})"));
     }
     let mut classes = CLASS.find_iter(first_line).map(|class| class.as_str());
     let class = classes.find(|class| !class.contains("RetriesExhausted")).unwrap_or("IO");
