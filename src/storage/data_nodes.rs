@@ -3,10 +3,10 @@
 //! The HDFS client takes the strongest level that a data node offers, however weak that is. So each node of a file is
 //! asked for its offer before any of the file is read from it or sent to it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hadoop_native::rpc::RpcConnection;
 use parking_lot::Mutex;
@@ -21,6 +21,7 @@ use crate::security::Refusal;
 
 const SASL_MAGIC: [u8; 4] = 0xDEAD_BEEF_u32.to_be_bytes();
 const PATIENCE: Duration = Duration::from_secs(5);
+const ASK_AGAIN: Duration = Duration::from_secs(60);
 /// A node that is out of threads hangs up like one without SASL, but not for long.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
 const MAX_OFFER_BYTES: usize = 4096;
@@ -40,6 +41,8 @@ pub struct DataNodes {
     demand: Demand,
     active: Mutex<Option<Arc<RpcConnection<()>>>>,
     passed: Mutex<HashSet<Address>>,
+    /// With the time at which each last gave no answer.
+    silent: Mutex<HashMap<Address, Instant>>,
 }
 
 impl DataNodes {
@@ -49,25 +52,50 @@ impl DataNodes {
             name_nodes,
             active: None.into(),
             passed: Mutex::default(),
+            silent: Mutex::default(),
         })
     }
 
-    /// Checks the nodes of a file's first `length` bytes and of its last block, which may be being written.
-    pub fn check(&self, path: &str, length: u64) -> io::Result<()> {
-        let Demand { accepted, uses_host_names } = &self.demand;
-        let LocatedBlocks { blocks, last } = self.locate(path, length)?;
-        let nodes = blocks.into_iter().chain(last).flat_map(|block| block.nodes).map(|DatanodeInfo { id }| Address {
-            host: if *uses_host_names { id.host } else { id.ip },
-            port: id.port as u16,
-        });
-        for node in HashSet::<_>::from_iter(nodes).into_iter().filter(|node| !self.passed.lock().contains(node)) {
-            // The client passes over a node that is down, and we ask it again for the next file.
-            let Some(offer) = block_on(offer_of(&node)) else { continue };
-            (accepted.check_digest_offer(&offer))
-                .map_err(|cause| Refusal::error(format!("cannot use the data node {node}: {cause}")))?;
-            self.passed.lock().insert(node);
+    /// The client passes over a node that is down, so one that gives no answer does not stop the job.
+    pub fn check_for_reading(&self, path: &str, length: u64) -> io::Result<()> {
+        for node in self.unchecked(path, length)? {
+            let is_due = self.silent.lock().get(&node).is_none_or(|asked| asked.elapsed() > ASK_AGAIN);
+            if is_due && !self.ask(&node)? && self.silent.lock().insert(node.clone(), Instant::now()).is_none() {
+                tracing::warn!("the data node {node} does not answer, so the protection that it offers is not known");
+            }
         }
         Ok(())
+    }
+
+    /// For a file whose last block has just been given its nodes.
+    pub fn check_for_writing(&self, path: &str) -> io::Result<()> {
+        for node in self.unchecked(path, 0)? {
+            if !(self.ask(&node)? || self.ask(&node)?) {
+                let remedy = "run the job again when it does, or when the name node has given it up";
+                return Err(io::Error::other(format!("the data node {node} does not say what it offers: {remedy}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the nodes of a file's first `length` bytes and of its last block.
+    fn unchecked(&self, path: &str, length: u64) -> io::Result<HashSet<Address>> {
+        let LocatedBlocks { blocks, last } = self.locate(path, length)?;
+        let nodes = blocks.into_iter().chain(last).flat_map(|block| block.nodes).map(|DatanodeInfo { id }| Address {
+            host: if self.demand.uses_host_names { id.host } else { id.ip },
+            port: id.port as u16,
+        });
+        let passed = self.passed.lock();
+        Ok(nodes.filter(|node| !passed.contains(node)).collect())
+    }
+
+    /// Returns whether the node has answered, and fails if it offers too little.
+    fn ask(&self, node: &Address) -> io::Result<bool> {
+        let Some(offer) = block_on(offer_of(node)) else { return Ok(false) };
+        (self.demand.accepted.check_digest_offer(&offer))
+            .map_err(|cause| Refusal::error(format!("cannot use the data node {node}: {cause}")))?;
+        self.passed.lock().insert(node.clone());
+        Ok(true)
     }
 
     /// The client keeps to itself where blocks are, so this takes a connection of its own to the active name node.

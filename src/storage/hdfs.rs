@@ -106,7 +106,7 @@ impl Storage for Hdfs {
 
     fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
         let file = self.call(async |client| client.read(path).await)?;
-        self.data_nodes.iter().try_for_each(|nodes| nodes.check(path, file.length()))?;
+        self.data_nodes.iter().try_for_each(|nodes| nodes.check_for_reading(path, file.length()))?;
         Ok(Box::new(file))
     }
 
@@ -184,7 +184,7 @@ impl HdfsUpload {
         if let Some(nodes) = self.data_nodes.as_ref().filter(|_| begins_block) {
             // This has the name node choose the block's nodes, and is too little to be sent yet.
             wait(self.file.write_bytes(bytes.split_to(1)))?;
-            nodes.check(&self.path, 0)?;
+            nodes.check_for_writing(&self.path)?;
         }
         wait(self.file.write_bytes(bytes)).map(drop)
     }
