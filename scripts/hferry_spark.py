@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import ctypes
 import itertools
+import json
 import os
 import pwd
 import re
@@ -157,8 +158,11 @@ def run(options: argparse.Namespace, binary: str, plan: str) -> int:
                 return end.returncode if end.returncode >= 0 else 1
             step = ["finish", plan, *login, *picked(words, "--metrics-file"), *filter(OUTPUT_FLAGS.__contains__, words)]
             if failure := run_shares(spark, worker, plan, int(end.stdout)):
-                # It refuses, and records that in the metrics file.
-                subprocess.run([binary, *step], capture_output=True)
+                # It refuses, and records that in the metrics file. The share knows the cause better.
+                refusal = subprocess.run([binary, *step], capture_output=True).stdout
+                if "--json" in words and refusal:
+                    cause = failure[1].rpartition("error: ")[2].strip()
+                    print(json.dumps(json.loads(refusal) | {"error": cause}, indent=2), flush=True)
                 print(failure[1] + (RESUME if words[0] != "verify" else "Remove {}").format(plan), file=sys.stderr)
                 return failure[0]
 

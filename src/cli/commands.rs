@@ -167,7 +167,7 @@ pub struct Import {
     #[arg(long)]
     create: bool,
     /// Only write HFiles for the table, into this new or empty folder; with a manifest no cluster is needed
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["bulk", "staging"], help_heading = "Bulk load")]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["bulk", "staging", "merge", "skip_wal"], help_heading = "Bulk load")]
     hfiles: Option<String>,
     #[command(flatten)]
     bulk: BulkOptions,

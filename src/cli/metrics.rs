@@ -40,7 +40,9 @@ impl MetricsFile {
         let (now, earlier) = (now_millis(), std::fs::read_to_string(&self.path).unwrap_or_default());
         let earlier =
             earlier.lines().find_map(|line| line.strip_prefix(LAST_SUCCESS)?.rsplit(' ').next()?.parse().ok());
-        let last_success = if status == 0 { now / 1000 } else { earlier.unwrap_or(0) };
+        // A resume that finds its export finished has made no new backup.
+        let is_new = status == 0 && !report.is_some_and(|report| report.was_done);
+        let last_success = if is_new { now / 1000 } else { earlier.unwrap_or(0) };
         let tables = report.map_or(&[][..], |report| &report.tables);
         let total = Tally::sum(tables.iter().filter_map(|table| table.tally.as_ref()));
         let seconds = report.map_or((now - self.began) as f64 / 1000.0, |report| report.elapsed.as_secs_f64());

@@ -45,6 +45,9 @@ pub fn main() -> ExitCode {
 
 fn conclude(cli: &Cli, control: &Control) -> Result<u8> {
     let metrics = cli.output.metrics_file.as_deref().map(MetricsFile::new).transpose()?;
+    if metrics.is_some() && !matches!(cli.command, Command::Job(_) | Command::Plan(_) | Command::Finish(_)) {
+        return Err(usage!("only a job, its plan and its finish have a result for --metrics-file: leave it out"));
+    }
     let (status, report) = match run(cli, control) {
         Ok(End::Status(status)) => return Ok(status),
         Ok(End::Job(command, report)) => {

@@ -36,8 +36,8 @@ pub struct OutputOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterOptions {
-    /// HOST[:PORT],...[:/ZNODE] of ZooKeeper, hbase+zk://, hbase+rpc://, or a folder with hbase-site.xml
-    /// [default: $HBASE_CONF_DIR, then $HBASE_HOME/conf]
+    /// HOST[:PORT],...[:/ZNODE] of ZooKeeper, hbase+zk://, hbase+rpc://, thrift://, thrift2://, or a folder with
+    /// hbase-site.xml [default: $HBASE_CONF_DIR, then $HBASE_HOME/conf]
     #[arg(short, long, value_name = "ADDRESS", env = "HFERRY_CLUSTER", hide_env_values = true)]
     cluster: Option<String>,
     #[command(flatten)]
@@ -143,7 +143,7 @@ pub struct TableOptions {
     #[arg(long)]
     merge: bool,
     /// Write without the write-ahead log; flush and read back before each checkpoint instead
-    #[arg(long)]
+    #[arg(long, conflicts_with = "bulk")]
     skip_wal: bool,
 }
 

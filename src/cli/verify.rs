@@ -24,6 +24,9 @@ pub struct Verify {
     /// Write every differing cell to this new file; the summary shows the first 100
     #[arg(long, value_name = "FILE")]
     differences: Option<String>,
+    /// Go on although the user may read only a part of a table, or an export cannot be shown to be whole
+    #[arg(long)]
+    allow_loss: bool,
     #[command(flatten)]
     snapshot: SnapshotOptions,
     #[command(flatten)]
@@ -64,6 +67,7 @@ impl Verify {
             exclude: self.tables.exclude.clone(),
             wanted: self.selection.wanted()?,
             reshape: self.reshape.reshape()?,
+            allow_loss: self.allow_loss,
             running: self.running.running(),
             differences: self.differences.as_ref().map(|file| Location::parse(file, &sites[0])).transpose()?,
         })

@@ -10,6 +10,7 @@ use crate::config::Site;
 use crate::model::{BatchBuilder, CellType, Counter, LATEST_TIMESTAMP};
 use crate::sort::Sorter;
 use crate::source::OwnCells;
+use crate::storage::Location;
 
 /// Sorts cells within a memory budget, writes them as HFiles for a table's regions, and has the servers load them.
 ///
@@ -45,6 +46,10 @@ pub struct BulkLoadOptions {
     pub create: bool,
     /// Lets the table's newer versions and delete markers hide what is loaded. Without it, that is an error.
     pub merge: bool,
+    /// Loads although the table would drop cells, or its coprocessors or replication would miss them.
+    pub allow_loss: bool,
+    /// The URI of a folder that this process and the region servers both reach. The default is under HBase's root.
+    pub staging: Option<String>,
 }
 
 /// What has arrived in the table.
@@ -63,20 +68,25 @@ impl BulkLoad {
     /// `cluster` is what the command line's `-c` takes, and `table` is `NAMESPACE:NAME` or `NAME`.
     ///
     /// # Errors
-    /// If the cluster does not answer, or the table is absent and not to be created.
+    /// If the cluster does not answer, or the table is absent and not to be created, or cannot be loaded from here.
     pub fn new(cluster: &str, table: &str, options: BulkLoadOptions) -> Result<BulkLoad> {
-        let BulkLoadOptions { memory, temp_dir, user, create, merge } = options;
+        let BulkLoadOptions { memory, temp_dir, user, create, merge, allow_loss, staging } = options;
         let table = Table { site: Arc::new(Site::resolve(Some(cluster), user.as_deref())?), name: table.parse()? };
         let mut running = Running::default();
         (running.limits.memory, running.limits.temp_dir) = (memory, temp_dir.unwrap_or(running.limits.temp_dir));
         let session = Session::new(&running, &Control::default())?;
-        let state = session.cluster(&table.site)?.table_state(&table.name)?;
         if !create {
-            state.require_enabled(&table.name)?;
+            session.cluster(&table.site)?.table_state(&table.name)?.require_enabled(&table.name)?;
         }
+        let staging = staging.map(|uri| Location::parse(&uri, &table.site)).transpose()?;
+        let job =
+            Job { policy: Policy { create, merge, allow_loss, ..Default::default() }, running, ..Default::default() };
+        // What can be told without the cells is told before they are sorted.
+        let trial = Transfer { input: Input::Files(Vec::new()), output: Output::Bulk { table, staging } };
+        super::destination::open(&job, &trial, &session, &Default::default())?;
         Ok(BulkLoad {
-            job: Job { policy: Policy { create, merge, ..Default::default() }, running, ..Default::default() },
-            output: Output::Bulk { table, staging: None },
+            job,
+            output: trial.output,
             sorter: Sorter::for_job(&session.resources),
             held: BatchBuilder::default(),
             counter: Counter::default(),

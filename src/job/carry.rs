@@ -7,8 +7,8 @@ use super::plan::Unit;
 use super::to_table::ToTable;
 use super::work::Work;
 use super::{Input, Output, Session, Transfer};
-use crate::cluster::{self, Carries, Scan, View, stand_in_id};
-use crate::model::{Key, Selection, TableName, TimeRange, Unseen, has_cells};
+use crate::cluster::{Carries, Scan, stand_in_id};
+use crate::model::{Key, Selection, TableName, TimeRange, Unseen};
 use crate::source::{Description, Reading, carries_old_markers};
 
 /// What can be told before the input is opened, which may take long.
@@ -108,8 +108,8 @@ pub fn check_hiding(to: &ToTable, work: &Work, units: &[Unit], families: &[Key])
     let families: Vec<_> = families.iter().filter(|name| to.schema.families.contains_key(*name)).cloned().collect();
     let time = TimeRange { since: work.source.description().oldest().max(0), ..TimeRange::ALL };
     let check = |Unit { range, .. }: &Unit| {
-        let scan = Scan { range: range.clone(), families: families.clone(), versions: 1, time, view: View::Traces };
-        if !families.is_empty() && has_cells(cluster::scan(to.cluster.clone(), to.table.clone(), scan))? {
+        let scan = Scan { families: families.clone(), time, ..Scan::newest(range.clone()) };
+        if !families.is_empty() && to.has_traces(scan)? {
             bail!(
                 "{} has cells or delete markers in {range}, and {} cannot show whether they would hide restored cells, \
                  so nothing was written. Restore into an empty table, use Thrift2 or native RPC, or let the table's \

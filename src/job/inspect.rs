@@ -137,7 +137,7 @@ pub fn inspect(input: &Input, control: &Control) -> Result<Inspection> {
     };
     let is_folder = path.stat()?.is_some_and(|entry| entry.is_folder);
     let read = || {
-        let reading = session.reading(Selection::default(), false, &Notes::default());
+        let reading = session.reading(Selection::default(), !is_folder, &Notes::default());
         let source = session.open(input, &reading)?;
         let mut counter = Counter::default();
         source.open(&reading.selection.range).try_for_each(|batch| batch.map(|batch| counter.count(&batch)))?;
@@ -188,7 +188,9 @@ pub fn read_cells(
     mut show: impl FnMut(&Batch) -> Result<()>,
 ) -> Result<()> {
     let (session, notes) = (Session::new(running, control)?, Notes::default());
-    let reading = session.reading(wanted.resolve(now_millis(), &notes)?, false, &notes);
+    // A single file is shown for what it is, wherever its export may be.
+    let is_file = matches!(input, Input::Files(paths) if paths.len() == 1 && !paths[0].is_folder()?);
+    let reading = session.reading(wanted.resolve(now_millis(), &notes)?, is_file, &notes);
     let mut batches = session.open(input, &reading)?.open(&reading.selection.range);
     batches.try_for_each(|batch| control.stop.check().and_then(|()| show(&batch?)))
 }

@@ -2,26 +2,31 @@
 //!
 //! What is known of the source usually rules that out. Only where it does not are the cells read and judged.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::plan::Unit;
 use super::run::run_pass;
 use super::to_table::ToTable;
 use super::work::Work;
-use crate::model::{FamilyTally, Key, TimeRange, has_cells};
+use crate::model::{FamilyTally, Key, TimeRange, Unseen, has_cells};
 use crate::sink::{Forecast, Outcome, Outcomes};
 use crate::source::{Description, Fit};
 
 pub fn check(to: &ToTable, work: &Work, units: &[Unit]) -> Result<()> {
     let (source, fit, resources) = (work.source.description(), to.fit(work), &work.session.resources);
-    let has_window = |time: TimeRange| time != TimeRange::ALL;
-    let merges = work.job.policy.merge
-        || work.job.policy.repair
-        || has_window(work.reading.selection.time)
-        || source.made_with.as_ref().is_some_and(|(selection, _)| has_window(selection.time));
+    let made_with = source.made_with.iter().map(|(selection, _)| selection.time);
+    let windows: Vec<_> = made_with.chain([work.reading.selection.time]).collect();
+    let is_increment = windows.iter().any(|time| time.since != TimeRange::ALL.since);
+    let merges = work.job.policy.merge || work.job.policy.repair || is_increment;
+    // An end alone merges too. But it also serves to go back to before a mistake, so what stays hidden is counted.
+    let only_counts = windows.iter().any(|time| *time != TimeRange::ALL);
 
+    check_encryption(to, work)?;
     let hiding = if merges || to.is_new() { Vec::new() } else { source.family_names() };
-    super::carry::check_hiding(to, work, units, &hiding)?;
+    if !only_counts && !units.is_empty() {
+        check_readable(to, &hiding)?;
+        super::carry::check_hiding(to, work, units, &hiding)?;
+    }
     let stored = to.stored(&hiding, source.oldest());
 
     let mut doubtful = units.to_vec();
@@ -35,7 +40,33 @@ pub fn check(to: &ToTable, work: &Work, units: &[Unit]) -> Result<()> {
     work.session.patience.job_started();
     let forecast = Forecast::new(source, &fit, work.at_pace(stored));
     run_pass("checking", &*work.source, &forecast, &doubtful, resources)?;
-    Verdict { to, work, fit: &fit, outcomes: forecast.into_outcomes() }.pronounce()
+    Verdict { to, work, fit: &fit, outcomes: forecast.into_outcomes() }.pronounce(only_counts)
+}
+
+/// A table that the job creates has the source's setting, unless the operator has removed it.
+fn check_encryption(to: &ToTable, work: &Work) -> Result<()> {
+    let is_known = !to.is_new() && !work.is_resumed && !to.carries.unseen.contains(&Unseen::Settings);
+    let is_plain = |name: &&Key| is_known && to.schema.families.contains_key(*name) && !to.schema.encrypts(name);
+    for name in work.source.description().encrypted_families().filter(is_plain) {
+        let finding = format!("family {name:?} is encrypted in the source, but not in {}", to.table);
+        ensure!(work.job.policy.allow_loss, "{finding}: set its ENCRYPTION, or accept that with --allow-loss");
+        work.notes().add(finding);
+    }
+    Ok(())
+}
+
+/// HBase answers a scan with what the user may read, and no error.
+fn check_readable(to: &ToTable, families: &[Key]) -> Result<()> {
+    let families: Vec<_> = families.iter().filter(|name| to.schema.families.contains_key(*name)).cloned().collect();
+    if !families.is_empty() && to.cluster.guards()?.rights && to.cluster.may_read(&to.table, &families)? == Some(false)
+    {
+        bail!(
+            "this user lacks READ on all of {families:?} in {}, and so cannot see whether the table would hide restored \
+             cells: have READ granted, or let the table's newer data win with --merge",
+            to.table
+        );
+    }
+    Ok(())
 }
 
 fn may_be_dropped(family: &FamilyTally, source: &Description, fit: &Fit) -> bool {
@@ -61,7 +92,7 @@ struct Verdict<'a> {
 }
 
 impl Verdict<'_> {
-    fn pronounce(&self) -> Result<()> {
+    fn pronounce(&self, only_counts_hidden: bool) -> Result<()> {
         let (table, mut dropped, mut hidden) = (&self.to.table, Vec::new(), Vec::new());
         for ((family, outcome), (count, example)) in &self.outcomes {
             let Some(cause) = self.cause(family, *outcome) else { continue };
@@ -84,7 +115,10 @@ impl Verdict<'_> {
                 dropped.join("; ")
             );
         }
-        if !hidden.is_empty() {
+        if only_counts_hidden {
+            let remedy = "a time window lets the table's newer data win, so restore into a new table to see them";
+            hidden.iter().for_each(|finding| self.work.notes().add(format!("{finding}: {remedy}")));
+        } else if !hidden.is_empty() {
             bail!(
                 "{table} would hide restored cells, so nothing was written: {}. {}",
                 hidden.join("; "),

@@ -20,7 +20,8 @@ pub struct Opened<'a> {
     work: Work<'a>,
     destination: Box<dyn Destination>,
     pub journal: Journal,
-    needs_checkpoints: bool,
+    /// Unless an earlier run has finished it.
+    pub needs_checkpoints: bool,
     snapshot: Option<Taken>,
 }
 

@@ -4,8 +4,6 @@ use crate::cluster::Release;
 use crate::model::TableSchema;
 use crate::runtime::Notes;
 
-const NEWEST: Release = Release(2, 6);
-
 /// A name, or `NAME=VALUE` if only the value is new, and the release that brought it.
 const INTRODUCED: [(&str, Release); 18] = [
     ("NEW_VERSION_BEHAVIOR", Release(2, 0)),
@@ -32,22 +30,31 @@ const INTRODUCED: [(&str, Release); 18] = [
 const WITHDRAWN: [(&str, Release); 1] = [("DATA_BLOCK_ENCODING=PREFIX_TREE", Release(2, 0))];
 
 /// An old server would store such a setting and ignore it, and the checks against loss would trust it. A cluster that
-/// does not tell its release is taken for the newest.
+/// does not tell its release is taken for HBase 2.
 pub fn remove_unknown(schema: &mut TableSchema, release: Option<Release>, notes: &Notes) {
-    let release @ Release(major, minor) = release.unwrap_or(NEWEST);
     let families = schema.families.values_mut().map(|family| &mut family.settings);
     for settings in families.chain([&mut schema.settings]) {
-        let withdrawn = WITHDRAWN.iter().filter(|(_, since)| release >= *since);
-        for (setting, _) in INTRODUCED.iter().filter(|(_, since)| release < *since).chain(withdrawn) {
+        let introduced = INTRODUCED.iter().map(|(setting, since)| (setting, *since, true));
+        let withdrawn = WITHDRAWN.iter().map(|(setting, since)| (setting, *since, false));
+        for (setting, since @ Release(major, minor), is_new) in introduced.chain(withdrawn) {
             let (name, value) = setting.split_once('=').unzip();
             let name = name.unwrap_or(setting);
             let defaults: &[_] = if name.ends_with("_ENABLED") { &["true"] } else { &["false", "NONE"] };
             let is_default = defaults.iter().any(|default| settings.is(name, default));
-            if value.is_none_or(|value| settings.is(name, value)) {
-                for removed in settings.remove_matching(|found| found == name.as_bytes()).iter().filter(|_| !is_default)
-                {
-                    notes.add(format!("the new table does not have {removed}: HBase {major}.{minor} does not know it"));
-                }
+            if (release.unwrap_or(Release(2, 0)) < since) != is_new
+                || !value.map_or(settings.get(name).is_some(), |value| settings.is(name, value))
+            {
+                continue;
+            }
+            let note = if release.is_none() && is_new {
+                format!("{setting} takes HBase {major}.{minor}, and the target does not tell whether it is that new")
+            } else {
+                let removed = settings.remove_matching(|found| found == name.as_bytes()).join(", ");
+                let Release(major, minor) = release.unwrap_or(since);
+                format!("the new table does not have {removed}: HBase {major}.{minor} does not know it")
+            };
+            if !is_default {
+                notes.add(note);
             }
         }
     }
@@ -70,6 +77,8 @@ mod tests {
         assert_eq!(outcome("SPLIT_ENABLED", "false", Release(1, 4)), (false, 1));
         assert_eq!(outcome("SPLIT_ENABLED", "true", Release(1, 4)), (false, 0));
         assert_eq!(outcome("SPLIT_ENABLED", "false", Release(2, 2)), (true, 0));
+        assert_eq!(outcome("SPLIT_ENABLED", "false", None), (true, 0));
+        assert_eq!(outcome("ERASURE_CODING_POLICY", "XOR-2-1-1024k", None), (true, 1));
         assert_eq!(outcome("IS_MOB", "false", Release(1, 4)), (false, 0));
         assert_eq!(outcome("NORMALIZER_TARGET_REGION_COUNT", "9", Release(1, 4)), (false, 1));
     }

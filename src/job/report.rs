@@ -19,6 +19,8 @@ pub struct Report {
     /// Whether the job left checkpoints.
     pub can_resume: bool,
     pub is_dry_run: bool,
+    /// A resume found every table finished by an earlier run.
+    pub was_done: bool,
     /// After a plan: how many shares are to be run. The job is not done before they are, and it is finished.
     pub shares: Option<usize>,
 }

@@ -85,6 +85,7 @@ impl Session {
             resources: self.resources.clone(),
             notes: notes.clone(),
             allow_loss,
+            allow_part: allow_loss,
             now: now_millis(),
             needs_families: true,
         }
@@ -115,7 +116,7 @@ impl Session {
             listing => return listing.open(reading),
         };
         match (self.layers.get(&files.identity), &self.step) {
-            (Some(layers), _) => files.open_layers(layers, reading),
+            (Some(stack), _) => files.open_stack(stack, reading),
             (None, Step::Plan(planner)) => Err(planner.hand_out_files(input, &files, reading, self)?.into()),
             (None, _) => Err(damaged!("{} has changed since the job was planned: plan it again", files.name)),
         }

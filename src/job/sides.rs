@@ -35,7 +35,7 @@ impl Sides {
         let Some(right) = right else {
             let mut selection = verification.wanted.resolve(session.started, notes)?;
             selection.range = within.unwrap_or(selection.range);
-            let source = session.open(left, &session.reading(selection.clone(), false, notes))?;
+            let source = session.open(left, &session.reading(selection.clone(), verification.allow_loss, notes))?;
             if source.description().made_with.is_none() && !matches!(left, Input::Snapshot(_)) {
                 notes.add("there is no manifest, so a missing last part or a changed value can go unseen");
             }
@@ -147,9 +147,9 @@ impl Check<'_> {
     }
 
     fn side(&self, input: &Input, lens: &Lens) -> Result<Side> {
-        // Nothing is written, so nothing can be lost.
-        let is_table = matches!(input, Input::Table(_));
-        let reading = self.session.reading(lens.selection.clone(), is_table, self.notes);
+        let mut reading = self.session.reading(lens.selection.clone(), self.verification.allow_loss, self.notes);
+        // Nothing is written, so a table need not be read in a form that could be restored.
+        reading.allow_loss |= matches!(input, Input::Table(_));
         let source = lens.reshape.apply(self.session.open(input, &reading)?, &reading)?;
         let recent = match input {
             Input::Table(table) => Some(self.recent(table)?),

@@ -12,11 +12,11 @@ use super::journal::{Earlier, Header, INPUT, differences};
 use super::output_folder::OutputFolder;
 use super::plan::{Piece, Unit, sum_of};
 use super::verify::read_through;
-use super::work::Work;
+use super::work::{VIEW, Work};
 use crate::format::codec::Codec;
 use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, Part, PartFile};
 use crate::format::sealed::Sealed;
-use crate::model::{Selection, Tally};
+use crate::model::{Selection, Tally, Unseen};
 use crate::runtime::now_millis;
 use crate::sink::{ExportTarget, Receipt};
 use crate::source::{Export, ExportSource, Reading, Source};
@@ -56,8 +56,17 @@ impl ToExport {
         if is_narrower && !work.job.policy.allow_loss {
             bail!("cells of the --base {folder} that this user cannot see would count as removed: act as its maker");
         }
-        let differences =
-            differences(&manifest.job, &work.header.job, &[INPUT, CONSISTENT, "--compress", "--base", "--verify"]);
+        let has_tags = manifest.tally.families.iter().any(|family| !family.tag_types.is_empty());
+        if has_tags && work.source.description().unseen.contains(&Unseen::Tags) && !work.job.policy.allow_loss {
+            bail!(
+                "the --base {folder} has cell tags, which a gateway strips, so they would count as removed: use native RPC"
+            );
+        }
+        let differences = differences(
+            &manifest.job,
+            &work.header.job,
+            &[INPUT, VIEW, CONSISTENT, "--compress", "--base", "--verify"],
+        );
         differences.map_or(Ok(()), |found| Err(usage!("the --base {folder} was made with another selection: {found}")))
     }
 
@@ -77,15 +86,11 @@ impl ToExport {
 }
 
 fn check_encryption(work: &Work) -> Result<()> {
-    let source = work.source.description();
-    for name in source.family_names() {
-        let family = source.schema.as_ref().and_then(|schema| schema.families.get(&name));
-        if family.is_some_and(|family| family.settings.get("ENCRYPTION").is_some()) {
-            let finding = format!("family {name:?} is encrypted in HBase, but an export is not");
-            let remedy = "leave it out with --family, or add --plaintext if the folder's storage protects it";
-            ensure!(work.job.policy.plaintext, "{finding}: {remedy}");
-            work.notes().add(finding);
-        }
+    for name in work.source.description().encrypted_families() {
+        let finding = format!("family {name:?} is encrypted in HBase, but an export is not");
+        let remedy = "leave it out with --family, or add --plaintext if the folder's storage protects it";
+        ensure!(work.job.policy.plaintext, "{finding}: {remedy}");
+        work.notes().add(finding);
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ impl ToHFiles {
             ));
         }
         work.notes()
-            .add(format!("the files follow the schema and split points of the input, since no table {name} was found"));
+            .add(format!("the files follow the schema and split points of the input, and not of a table {name}"));
         NewTable::design(name, source, &work.job.policy, None, &Default::default())
     }
 }

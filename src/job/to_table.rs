@@ -11,9 +11,7 @@ use super::plan::{Piece, Unit};
 use super::work::Work;
 use super::{carry, loss};
 use crate::cluster::{self, Carries, Cluster, Durability, Right, Scan, TableState, View, WriteOptions};
-use crate::model::{
-    FamilyTally, Fate, Key, KeyRange, Retention, TableName, TableSchema, TimeRange, Tracker, has_cells,
-};
+use crate::model::{FamilyTally, Key, KeyRange, Retention, TableName, TableSchema, TimeRange, Unseen, has_cells};
 use crate::runtime::{now_millis, read_ahead};
 use crate::sink::{Confirmation, Confirmed, Receipt, Repair, RepairRules, Stored, TableTarget, Target};
 use crate::sort::merge;
@@ -81,40 +79,37 @@ impl ToTable {
     }
 
     /// Whether the table still has what was written to a range, going by the range's first row. A resume writes the
-    /// range again if not. A finish would fail for good, so it goes on to a row that cannot have expired since.
+    /// range again if not. A finish would fail for good, so where that row may have expired, it looks for any cell of
+    /// each family that cannot have expired whole.
     pub fn still_has(&self, written: &KeyRange, families: &[FamilyTally], work: &Work) -> Result<bool> {
-        let has = |row: &Key| self.has_traces(KeyRange::through(row, row), Vec::new());
-        Ok(has(&written.start)?
-            || work.session.step.follows_plan()
-                && self.lasting_row(written, families, work)?.map_or(Ok(true), |row| has(&row))?)
-    }
-
-    /// The source's first row with a cell of those written that will be visible a while yet.
-    fn lasting_row(&self, range: &KeyRange, families: &[FamilyTally], work: &Work) -> Result<Option<Key>> {
+        let has_row = self.has_traces(Scan::newest(KeyRange::through(&written.start, &written.start)))?;
+        if has_row || !work.session.step.follows_plan() {
+            return Ok(has_row);
+        }
         let (schema, soon) = (self.cluster.schema(&self.table)?, now_millis() + CLOCKS_DIFFER_MILLIS);
-        let mut tracker = Tracker::new(soon);
-        for batch in work.source.open(range) {
-            for cell in batch?.iter() {
-                let (name, timestamp) = (cell.key().family(), cell.key().timestamp());
-                if matches!(tracker.next(cell), Fate::Live { .. })
-                    && families.iter().any(|family| *family.name == *name && timestamp <= family.newest)
-                    && schema.families.get(name).is_none_or(|family| !family.retention().is_past_ttl(timestamp, soon))
-                {
-                    return Ok(Some(cell.row().into()));
-                }
+        let mut may_have_expired = false;
+        for FamilyTally { name, oldest, newest, first_expiry, last_expiry, .. } in families {
+            let Some(kept) = schema.families.get(name).map(|family| family.retention()) else { return Ok(false) };
+            let is_over = |timestamp, expiry| kept.rank_limit(timestamp, soon) == 0 || expiry <= soon;
+            may_have_expired |= is_over(*oldest, first_expiry.unwrap_or(i64::MAX));
+            let time = TimeRange { until: newest.saturating_add(1), ..TimeRange::ALL };
+            let scan = Scan { families: vec![name.clone()], time, ..Scan::newest(written.clone()) };
+            if !is_over(*newest, *last_expiry) && !self.has_traces(scan)? {
+                return Ok(false);
             }
         }
-        Ok(None)
+        Ok(may_have_expired)
     }
 
     /// Whether a family has any cell or marker in a range.
     pub fn has_stored(&self, range: &KeyRange, family: &Key) -> Result<bool> {
-        Ok(self.to_create.is_none() && self.has_traces(range.clone(), vec![family.clone()])?)
+        let scan = Scan { families: vec![family.clone()], ..Scan::newest(range.clone()) };
+        Ok(self.to_create.is_none() && self.has_traces(scan)?)
     }
 
-    fn has_traces(&self, range: KeyRange, families: Vec<Key>) -> Result<bool> {
-        let scan = Scan { families, view: View::Traces, ..Scan::newest(range) };
-        has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), scan))
+    /// Whether the table stores anything, visible or not, in the scan's rows, families and times.
+    pub fn has_traces(&self, scan: Scan) -> Result<bool> {
+        has_cells(cluster::scan(self.cluster.clone(), self.table.clone(), Scan { view: View::Traces, ..scan }))
     }
 
     /// Reads the schema of a table that can be written, or designs one for a table that is absent.
@@ -202,6 +197,7 @@ impl ToTable {
             families: self.fit(work).families,
             time: selection.time,
             delete_before,
+            ignores_tags: source.unseen.contains(&Unseen::Tags) && !work.job.reshape.drop_tags,
             now: work.reading.now,
         };
         let stored = work.at_pace(self.stored(&source.family_names(), 0));

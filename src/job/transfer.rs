@@ -31,6 +31,7 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl 
     if job.running.dry_run || opened.len() < job.transfers.len() {
         return Ok(());
     }
+    report.was_done = !opened.is_empty() && opened.iter().all(|opened| !opened.needs_checkpoints);
     prepare()?;
 
     let ends = with_checkpoints(&opened, session, || {

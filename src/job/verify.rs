@@ -27,6 +27,7 @@ pub struct Verification {
     pub wanted: Wanted,
     /// Applies to the left side.
     pub reshape: Reshape,
+    pub allow_loss: bool,
     pub running: Running,
     /// A new file that takes every difference.
     pub differences: Option<Location>,

@@ -16,6 +16,7 @@ use crate::sink::Stored;
 use crate::source::{Description, Reading, Source};
 
 const SAMPLE: usize = 1000;
+pub const VIEW: &str = "what this user and transport do not see";
 
 /// One transfer as far as it is known before anything is written.
 pub struct Work<'a> {
@@ -137,6 +138,7 @@ fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Des
     let words = [
         (INPUT, Some(source.identity.clone())),
         ("the output", Some(to.identity())),
+        (VIEW, list(limits_of_view(source))),
         ("the row range", Some(selection.range.to_string())),
         ("--row-regex", selection.row_regex.as_ref().map(ToString::to_string)),
         ("--family", list(selection.families.iter().map(ToString::to_string).collect())),
@@ -155,4 +157,11 @@ fn in_words(job: &Job, selection: &Selection, source: &Description, to: &dyn Des
     ];
     let words = words.into_iter().chain(to.options());
     words.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
+/// A manifest or summary states these once, so they must hold for all pieces.
+fn limits_of_view(source: &Description) -> Vec<String> {
+    let by_rights = [(source.clearance.is_partial, "perhaps some cells"), (source.schema.is_none(), "the schema")];
+    let by_rights = by_rights.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
+    by_rights.chain(source.unseen.iter().map(ToString::to_string)).filter(|_| source.is_live).collect()
 }

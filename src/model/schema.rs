@@ -57,6 +57,12 @@ pub struct TableSchema {
     pub families: BTreeMap<Key, FamilySchema>,
 }
 
+impl TableSchema {
+    pub fn encrypts(&self, family: &Key) -> bool {
+        self.families.get(family).is_some_and(|family| family.settings.get("ENCRYPTION").is_some())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FamilySchema {
     #[serde(flatten)]

@@ -55,12 +55,32 @@ pub struct FamilyTally {
     /// When the first cell with a TTL tag expires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_expiry: Option<i64>,
+    /// When the last cell does, if each has such a tag.
+    #[serde(default = "never", skip_serializing_if = "is_never")]
+    pub last_expiry: i64,
+}
+
+fn never() -> i64 {
+    i64::MAX
+}
+
+fn is_never(time: &i64) -> bool {
+    *time == never()
 }
 
 impl FamilyTally {
     pub fn empty(name: Key) -> FamilyTally {
         let (oldest, newest, tag_types) = (i64::MAX, i64::MIN, BTreeSet::new());
-        FamilyTally { name, oldest, newest, versions: 0, has_markers: false, tag_types, first_expiry: None }
+        FamilyTally {
+            name,
+            oldest,
+            newest,
+            versions: 0,
+            has_markers: false,
+            tag_types,
+            first_expiry: None,
+            last_expiry: i64::MIN,
+        }
     }
 
     /// Takes in the same family in other rows.
@@ -71,6 +91,7 @@ impl FamilyTally {
         self.has_markers |= other.has_markers;
         self.tag_types.extend(&other.tag_types);
         self.expires(other.first_expiry);
+        self.last_expiry = self.last_expiry.max(other.last_expiry);
     }
 
     fn expires(&mut self, expiry: Option<i64>) {
@@ -160,9 +181,13 @@ impl Counter {
             self.versions = self.versions.saturating_add(1);
             family.versions = family.versions.max(self.versions);
         }
-        if !cell.tag_bytes().is_empty() {
+        if cell.tag_bytes().is_empty() {
+            family.last_expiry = never();
+        } else {
+            let expiry = cell.expiry();
             family.tag_types.extend(cell.tags().map(|tag| tag.kind));
-            family.expires(cell.expiry());
+            family.expires(expiry);
+            family.last_expiry = family.last_expiry.max(expiry.unwrap_or(never()));
         }
     }
 

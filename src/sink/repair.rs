@@ -22,6 +22,8 @@ pub struct RepairRules {
     pub time: TimeRange,
     /// Extra cells from before this time are deleted.
     pub delete_before: Option<i64>,
+    /// The source does not show its tags, so those in the target are no difference.
+    pub ignores_tags: bool,
     pub now: i64,
 }
 
@@ -124,7 +126,8 @@ impl Mender<'_> {
             _ => {
                 let is_live = matches!(self.source.next(cell), Fate::Live { rank } if rank <= limit);
                 self.counts.hidden += u64::from(is_live && !is_seen);
-                if !pair.is_same() {
+                let has_value = matches!(pair, Pair::Both(ours, theirs) if ours.value() == theirs.value());
+                if !(pair.is_same() || self.rules.ignores_tags && has_value) {
                     self.writes.push(cell);
                     self.counts.written += 1;
                 }

@@ -1,17 +1,21 @@
 //! Tells what kind of input some paths are, and whether it looks whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::export::{Export, ExportSource};
+use super::export::{Export, ExportSource, read_part};
 use super::{Reading, Source, Unindexed};
 use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, PART_PREFIX, SUCCESS, TEMPORARY};
 use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
+use crate::format::side_file;
+use crate::model::KeyRange;
 use crate::storage::{Entry, Location};
+
+const NO_MANIFEST: &str = "hferry wrote it, but its _manifest.json is missing";
 
 pub enum Listing {
     Indexed(Vec<Export>),
@@ -70,11 +74,10 @@ fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Locati
     if let Some(inner) = entries.iter().find(|entry| entry.is_folder) {
         bail!("{folder} holds the folder {:?}: name the export's own folder, the one with the parts", inner.name);
     }
-    let is_ours = |first: &Entry| PartReader::open(folder.join(&first.name).open()?).map(|part| part.is_ours());
     let doubt = if has(TEMPORARY) {
         Some(format!("it still has {TEMPORARY}, so the job that wrote it did not finish"))
-    } else if has(INDEX_FOLDER) || entries.first().map_or(Ok(false), is_ours)? {
-        Some(format!("hferry wrote it, but its {MANIFEST} is missing"))
+    } else if has(INDEX_FOLDER) || entries.first().map_or(Ok(false), |first| is_ours(&folder.join(&first.name)))? {
+        Some(NO_MANIFEST.to_owned())
     } else {
         // Hadoop keeps the checksums of a local file beside it, so they can outlast a last part.
         let checked = hidden.iter().filter_map(|entry| entry.name.strip_prefix('.')?.strip_suffix(".crc"));
@@ -86,17 +89,46 @@ fn list_stock_export(folder: &Location, reading: &Reading) -> Result<Vec<(Locati
         lost.map(|name| format!("{name:?} is missing"))
     };
     match doubt {
-        Some(doubt) if reading.allow_loss => reading.notes.add(format!("{folder} may not be whole: {doubt}")),
-        Some(doubt) => {
-            return Err(damaged!(
-                "the export in {folder} is unfinished or incomplete: {doubt}. Finish it or copy it again; \
-                 --allow-loss takes what is there"
-            ));
-        }
+        Some(doubt) => judge_doubt(folder, &doubt, reading)?,
         None if entries.is_empty() && !has(SUCCESS) => bail!("{folder} holds no export: it has no files"),
         None => {}
     }
     Ok(entries.into_iter().map(|entry| (folder.join(&entry.name), entry)).collect())
+}
+
+fn is_ours(file: &Location) -> Result<bool> {
+    Ok(PartReader::open(side_file::checked(file.open()?)?)?.is_ours())
+}
+
+fn judge_doubt(folder: &Location, doubt: &str, reading: &Reading) -> Result<()> {
+    if !reading.allow_loss {
+        return Err(damaged!(
+            "the export in {folder} is unfinished or incomplete: {doubt}. Finish it or copy it again; --allow-loss \
+             takes what is there"
+        ));
+    }
+    reading.notes.add(format!("{folder} may not be whole: {doubt}"));
+    Ok(())
+}
+
+/// Parts of ours that are named one by one, as by `part-*`, get the checks of their export.
+pub(super) fn check_own_parts(files: &[(Location, Entry)], reading: &Reading) -> Result<()> {
+    let ours = reading.resources.each(files, |(file, _)| Ok(is_ours(file)?.then(|| file.clone())))?;
+    let ours: Vec<_> = ours.into_iter().flatten().filter_map(|file| Some((file.parent()?, file))).collect();
+    for neighbours in ours.chunk_by(|a, b| a.0.uri() == b.0.uri()) {
+        let folder = &neighbours[0].0;
+        if folder.join(MANIFEST).stat()?.is_none() {
+            judge_doubt(folder, NO_MANIFEST, reading)?;
+            continue;
+        }
+        let export = Export::open(folder)?;
+        let listed: HashMap<_, _> = export.manifest.files().map(|part| (&*part.name, part)).collect();
+        reading.resources.each(neighbours, |(_, file)| match listed.get(file.name()) {
+            Some(part) => read_part(folder, part, &KeyRange::all()).try_for_each(|batch| batch.map(drop)),
+            None => judge_doubt(folder, &format!("{:?} is not in its manifest", file.name()), reading),
+        })?;
+    }
+    Ok(())
 }
 
 /// The first name that is missing from a series such as `part-m-00000`, `part-m-00001`.

@@ -50,7 +50,7 @@ fn check_rights(cluster: &dyn Cluster, table: &TableName, reading: &Reading, cle
     let part = if families.is_empty() { format!("all of {table}") } else { format!("all of {families:?} in {table}") };
     match cluster.may_read(table, &families)? {
         Some(true) => {}
-        Some(false) if reading.allow_loss => {
+        Some(false) if reading.allow_part => {
             clearance.unread.push(format!("the user lacked READ on {part}, so cells may have been left out"));
             clearance.is_partial = true;
         }

@@ -1,5 +1,6 @@
 //! Exports that are no chain, read as one: what the stock Import makes of a glob.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -32,6 +33,7 @@ pub fn open_joined(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sour
         schema: last.schema,
         split_points: last.split_points,
         families,
+        unseen: BTreeSet::from_iter(all.iter().flat_map(|one| one.unseen.clone())).into_iter().collect(),
         ..Default::default()
     };
     Ok(Arc::new(SortedSource::new(sorter.finish()?, description, reading.clone())))

@@ -22,27 +22,27 @@ use crate::storage::{Access, Entry, Location};
 /// Rows at about equal distances that each layer remembers.
 const SAMPLES: usize = 64;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Layer {
-    kept: Kept,
+/// Layers in input order, with what they have in common said once: each share gets its part of all of them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Stack {
+    layers: Vec<Layer>,
+    /// Of the copied ones.
+    folder: Option<Location>,
     families: Vec<FamilyTally>,
     bytes: u64,
     samples: Vec<Key>,
     bad_lines: u64,
-    notes: Noted,
+    notes: Vec<Noted>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Kept {
+enum Layer {
     InPlace(Vec<Run>),
     /// Sorted into parts, whose ranges chain.
-    Copied {
-        folder: Location,
-        parts: Vec<(KeyRange, PartFile)>,
-    },
+    Copied(Vec<(KeyRange, PartFile)>),
 }
 
-impl Layer {
+impl Stack {
     /// Orders some of the files, as layer `number` of `count`. `folder` is asked for only if they are not in order.
     pub fn make(
         input: &Unindexed,
@@ -50,50 +50,69 @@ impl Layer {
         (number, count): (usize, usize),
         folder: impl FnOnce() -> Result<Location>,
         reading: &Reading,
-    ) -> Result<Layer> {
+    ) -> Result<Stack> {
         let Ordered { cells, families, bad_lines } = input.order(files, reading)?;
-        let (bytes, samples, kept) = match cells {
+        let (bytes, samples, layer, folder) = match cells {
             Cells::InPlace(mut runs) => {
                 let marks: usize = runs.iter().map(|run| run.marks.len()).sum();
                 let rows = runs.iter().flat_map(|run| &run.marks).map(|mark| mark.first_row.clone());
                 let samples = rows.step_by(marks.div_ceil(SAMPLES).max(1)).collect();
                 let step = (marks * count).div_ceil(MAX_MARKS as usize).max(1);
                 runs.iter_mut().for_each(|run| run.marks = run.marks.drain(..).step_by(step).collect());
-                (runs.iter().map(|run| run.bytes).sum(), samples, Kept::InPlace(runs))
+                (runs.iter().map(|run| run.bytes).sum(), samples, Layer::InPlace(runs), None)
             }
             Cells::Sorted(sorted) => {
                 // Layers of like data would otherwise all name the same places.
                 let samples = sorted.split_points(SAMPLES * count).into_iter().skip(number).step_by(count).collect();
-                (sorted.bytes(), samples, copy(&sorted, folder()?, &reading.resources)?)
+                let folder = folder()?;
+                (sorted.bytes(), samples, copy(&sorted, &folder, &reading.resources)?, Some(folder))
             }
         };
-        Ok(Layer { kept, families, bytes, samples, bad_lines, notes: reading.notes.so_far() })
+        let notes = vec![reading.notes.so_far()];
+        Ok(Stack { layers: vec![layer], folder, families, bytes, samples, bad_lines, notes })
     }
 
-    /// Without what a reader of this range has no use for.
-    pub fn within(&self, range: &KeyRange) -> Layer {
-        let Layer { kept, families, bytes, samples, bad_lines, .. } = self;
-        let kept = match kept {
-            Kept::InPlace(runs) => Kept::InPlace(runs_in(runs, range).to_vec()),
-            copied => copied.clone(),
-        };
-        let (families, samples) = (families.clone(), samples.clone());
-        Layer { kept, families, bytes: *bytes, samples, bad_lines: *bad_lines, notes: Noted::default() }
+    /// Adds the layers of the files that follow.
+    pub fn push(&mut self, next: Stack) {
+        let of = |families| Tally { families, ..Default::default() };
+        self.families = Tally::sum(&[of(std::mem::take(&mut self.families)), of(next.families)]).families;
+        self.folder = self.folder.take().or(next.folder);
+        (self.bytes, self.bad_lines) = (self.bytes + next.bytes, self.bad_lines + next.bad_lines);
+        self.layers.extend(next.layers);
+        self.samples.extend(next.samples);
+        self.notes.extend(next.notes);
     }
 
-    fn read(&self, files: &Arc<[(Location, Entry)]>, range: &KeyRange) -> Option<Batches> {
-        match &self.kept {
-            Kept::InPlace(runs) => (!runs_in(runs, range).is_empty()).then(|| read_runs(files, runs, range)),
-            Kept::Copied { folder, parts } => {
-                let parts = &parts[range.overlapping(parts, |(rows, _)| rows)];
-                let parts: Vec<_> = parts.iter().map(|(_, file)| read_part(folder, file, range)).collect();
-                Some(Box::new(parts.into_iter().flatten()))
+    /// Without what a reader of this range has no use for. The plan has already cut the input into regions by its size.
+    pub fn within(&self, range: &KeyRange) -> Stack {
+        let layers = self.layers.iter().filter_map(|layer| match layer {
+            Layer::InPlace(runs) => {
+                Some(runs_in(runs, range).to_vec()).filter(|runs| !runs.is_empty()).map(Layer::InPlace)
             }
-        }
+            Layer::Copied(parts) => Some(Layer::Copied(parts[range.overlapping(parts, |(rows, _)| rows)].to_vec())),
+        });
+        let samples = self.samples.iter().filter(|row| range.contains(row)).cloned().collect();
+        let (folder, families) = (self.folder.clone(), self.families.clone());
+        Stack { layers: layers.collect(), folder, families, samples, ..Default::default() }
+    }
+
+    fn read(&self, files: &Arc<[(Location, Entry)]>, range: &KeyRange) -> Vec<Batches> {
+        let read = |layer: &Layer| match layer {
+            Layer::InPlace(runs) => (!runs_in(runs, range).is_empty()).then(|| read_runs(files, runs, range)),
+            Layer::Copied(parts) => {
+                let (folder, range) = (self.folder.clone(), range.clone());
+                let parts = parts[range.overlapping(parts, |(rows, _)| rows)].to_vec();
+                Some(lazily(move || {
+                    let folder = folder.context("the plan has no folder for the sorted input")?;
+                    Ok(Box::new(parts.into_iter().flat_map(move |(_, file)| read_part(&folder, &file, &range))))
+                }))
+            }
+        };
+        self.layers.iter().filter_map(read).collect()
     }
 }
 
-fn copy(sorted: &Sorted, folder: Location, resources: &Resources) -> Result<Kept> {
+fn copy(sorted: &Sorted, folder: &Location, resources: &Resources) -> Result<Layer> {
     folder.join(INDEX_FOLDER).create_folder(Access::Private)?;
     let parts = resources.each(&KeyRange::between(&sorted.split_points(resources.jobs)), |range| {
         let name = format!("{PART_PREFIX}{}", uuid::Uuid::new_v4().simple());
@@ -103,32 +122,31 @@ fn copy(sorted: &Sorted, folder: Location, resources: &Resources) -> Result<Kept
             writer.finish()
         };
         let index = write().with_context(|| format!("cannot write {}", folder.join(&name)))?;
-        Ok((range.clone(), PartFile::commit(&folder, name, &index)?))
+        Ok((range.clone(), PartFile::commit(folder, name, &index)?))
     })?;
-    Ok(Kept::Copied { folder, parts })
+    Ok(Layer::Copied(parts))
 }
 
 impl Unindexed {
-    /// The layers are of all files, in input order.
-    pub fn open_layers(&self, layers: &[Layer], reading: &Reading) -> Result<Arc<dyn Source>> {
-        layers.iter().for_each(|layer| reading.notes.take_in(layer.notes.clone()));
-        let bad_lines: u64 = layers.iter().map(|layer| layer.bad_lines).sum();
+    /// The stack is of all files.
+    pub fn open_stack(&self, stack: &Stack, reading: &Reading) -> Result<Arc<dyn Source>> {
+        let Stack { ref layers, bytes, bad_lines, .. } = *stack;
+        stack.notes.iter().for_each(|notes| reading.notes.take_in(notes.clone()));
         if let Some((_, rules)) = self.text.as_ref().filter(|(_, rules)| bad_lines > rules.allowed) {
             return Err(damaged!(
                 "{bad_lines} lines are bad, which is more than {}, so nothing was written",
                 rules.allowed
             ));
         }
-        let of_layer = |layer: &Layer| Tally { families: layer.families.clone(), ..Default::default() };
-        let mut tally = Tally::sum(&layers.iter().map(of_layer).collect::<Vec<_>>());
-        let bytes: u64 = layers.iter().map(|layer| layer.bytes).sum();
+        let mut tally = Tally { families: stack.families.clone(), ..Default::default() };
         if let Some(runs) = one_sequence(layers) {
             let description = self.describe(tally.families, bytes, reading)?;
             return Ok(Arc::new(StockSource::new(self.files.clone(), runs, description, reading)));
         }
         forget_versions(&mut tally);
 
-        let mut samples: Vec<_> = layers.iter().flat_map(|layer| layer.samples.iter().cloned()).collect();
+        let mut stack = stack.clone();
+        let samples = &mut stack.samples;
         samples.sort_unstable();
         samples.dedup();
         let cuts = |ranges: usize| -> Vec<Key> {
@@ -141,8 +159,7 @@ impl Unindexed {
             extents: ranges.into_iter().map(|range| Extent { range, server: None, bytes: share }).collect(),
             ..self.describe(tally.families, bytes, reading)?
         };
-        let (files, layers, reading) = (self.files.clone(), layers.to_vec(), reading.clone());
-        Ok(Arc::new(LayeredSource { files, layers, samples, description, reading }))
+        Ok(Arc::new(LayeredSource { files: self.files.clone(), stack, description, reading: reading.clone() }))
     }
 }
 
@@ -150,7 +167,7 @@ impl Unindexed {
 fn one_sequence(layers: &[Layer]) -> Option<Vec<Run>> {
     let mut all = Vec::new();
     for layer in layers {
-        let Kept::InPlace(runs) = &layer.kept else { return None };
+        let Layer::InPlace(runs) = layer else { return None };
         all.extend(runs.iter().cloned());
     }
     all.sort_by(|a, b| a.rows.start.cmp(&b.rows.start));
@@ -159,9 +176,8 @@ fn one_sequence(layers: &[Layer]) -> Option<Vec<Run>> {
 
 struct LayeredSource {
     files: Arc<[(Location, Entry)]>,
-    /// Among equal keys a later one wins.
-    layers: Vec<Layer>,
-    samples: Vec<Key>,
+    /// Among equal keys a later layer wins. Its samples are in order.
+    stack: Stack,
     description: Description,
     reading: Reading,
 }
@@ -173,7 +189,7 @@ impl Source for LayeredSource {
 
     fn open(&self, range: &KeyRange) -> Batches {
         let Reading { resources, selection, now, .. } = &self.reading;
-        let inputs: Vec<_> = self.layers.iter().filter_map(|layer| layer.read(&self.files, range)).collect();
+        let inputs = self.stack.read(&self.files, range);
         let memory = resources.sort_memory() / resources.jobs / 2;
         let cells = if inputs.len() <= memory / (2 * BATCH_BYTES) {
             merge(inputs)
@@ -188,6 +204,6 @@ impl Source for LayeredSource {
     }
 
     fn middle(&self, range: &KeyRange) -> Option<Key> {
-        middle_of(self.samples.iter(), range, 2)
+        middle_of(self.stack.samples.iter(), range, 2)
     }
 }

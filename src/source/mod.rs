@@ -28,7 +28,7 @@ pub use files::{Listing, list_files, manifest_of};
 pub use fitted::{Fit, Fitted, Labelling};
 pub use hfiles::open_hfiles;
 pub use joined::open_joined;
-pub use layers::Layer;
+pub use layers::Stack;
 pub use own::OwnCells;
 pub use reshaped::Reshape;
 pub use snapshot::SnapshotSource;
@@ -62,6 +62,8 @@ pub struct Reading {
     pub notes: Notes,
     /// The operator accepts a source that cannot be read faithfully or shown to be whole.
     pub allow_loss: bool,
+    /// The same for a table of which the user may read only a part.
+    pub allow_part: bool,
     /// The moment against which TTLs are judged.
     pub now: i64,
     /// Whether the families must be known beforehand, even if that takes a pass over a table without a readable schema.
@@ -113,6 +115,12 @@ impl Description {
 
     pub fn family_names(&self) -> Vec<Key> {
         self.families.iter().map(|family| family.name.clone()).collect()
+    }
+
+    /// Of those that may have selected cells, as far as the schema is known.
+    pub fn encrypted_families(&self) -> impl Iterator<Item = &Key> {
+        let is_encrypted = |name: &&Key| self.schema.as_ref().is_some_and(|schema| schema.encrypts(name));
+        self.families.iter().map(|family| &family.name).filter(is_encrypted)
     }
 
     /// No selected cell has an earlier timestamp.

@@ -77,7 +77,7 @@ impl Reshape {
                 reading.notes.add(format!("families were merged into {name:?}; among equal keys the last family won"));
             }
             if self.drop_tags {
-                (joined.tag_types, joined.first_expiry) = Default::default();
+                (joined.tag_types, joined.first_expiry, joined.last_expiry) = (BTreeSet::new(), None, i64::MAX);
             }
         }
         let mut description = Description {

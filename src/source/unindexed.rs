@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::files::check_own_parts;
 use super::sorted::SortedSource;
 use super::stock::{self, Run, StockSource};
 use super::{BadLines, Description, Reading, Source, TextFormat, text};
@@ -55,7 +56,7 @@ impl Unindexed {
         let files = &self.files[which.clone()];
         match &self.text {
             Some((format, bad_lines)) => text::sort(files, format, bad_lines, reading),
-            None => stock::order(files, which.start, reading),
+            None => check_own_parts(files, reading).and_then(|()| stock::order(files, which.start, reading)),
         }
     }
 

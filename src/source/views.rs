@@ -115,6 +115,7 @@ pub fn describe_families(schema: &mut TableSchema, selection: &Selection, has_la
             has_markers: is_read_raw(&retention, selection) || carries_old_markers(selection),
             tag_types: BTreeSet::from_iter(has_labels.then_some(Tag::VISIBILITY)),
             first_expiry: None,
+            last_expiry: i64::MAX,
         });
     }
     families

@@ -28,6 +28,11 @@ fn edit(dir: &str, name: &'static str, change: impl FnOnce(&mut Vec<u8>)) -> &'s
     name
 }
 
+fn change_last_value(file: &mut Vec<u8>) {
+    let at = file.len() - 70;
+    file.splice(at..=at, [file[at] ^ 1]);
+}
+
 fn unfinished(dir: &str) -> &'static str {
     remove(dir, "_SUCCESS");
     fs::create_dir(format!("{dir}/_temporary")).unwrap();
@@ -67,6 +72,8 @@ fn a_stock_export_with_something_missing_or_cut() {
     assert_refused(&export, "--create", |dir| remove(dir, "part-m-00002"));
     assert_refused(&export, "--create", |dir| remove(dir, "part-m-00003"));
     assert_refused(&export, "--create", |dir| edit(dir, "part-m-00001", |file| file.truncate(40)));
+    assert_refused(&export, "--create", |dir| edit(dir, "part-m-00000", |file| file[20] ^= 1));
+    assert_refused(&export, "--create", |dir| edit(dir, "part-m-00002", change_last_value));
 
     let target = standalone().table("f");
     let name = edit(&export, "part-m-00003", |file| file.truncate(file.len() - 10));
@@ -108,4 +115,24 @@ fn the_output_of_a_killed_export_is_refused() {
     drop(export);
     hbase.hferry(format!("import {target} {dir} --create")).fails(3).mentions(&[&dir]);
     assert!(!hbase.exists(&target));
+}
+
+#[test]
+fn parts_that_are_named_one_by_one_get_the_checks_of_their_export() {
+    let (hbase, scratch, source) = (standalone(), Scratch::new(), fixtures::records());
+    let (export, target) = (hbase.export(&scratch, source), hbase.table("f"));
+    let import = || hbase.hferry(format!("import {target} {}", parts(&export).join(" ")));
+    let name = edit(&export, "part-m-00002", change_last_value);
+    import().fails(3).mentions(&[name, "checksum"]);
+    hferry(format!("verify {export}/{name}")).fails(3);
+    assert_eq!(hbase.dump(&target), "");
+
+    edit(&export, name, change_last_value);
+    import().ok();
+    assert_eq!(hbase.digest(&target), hbase.digest(source));
+    remove(&export, name);
+    import().fails(3).mentions(&[name]);
+    remove(&export, "_manifest.json");
+    import().fails(3).mentions(&["_manifest.json"]);
+    hferry(format!("inspect {export}/part-m-00000 --cells")).ok();
 }

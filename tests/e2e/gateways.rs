@@ -203,3 +203,26 @@ fn slow_https_needs_a_trusted_certificate() {
     gateway.hferry(format!("copy {source} {target}")).env("SSL_CERT_FILE", &certificate).ok();
     assert_same(&hbase.dump(&target), &hbase.dump(source));
 }
+
+#[test]
+fn what_was_read_with_tags_does_not_lose_them_to_a_gateway() {
+    let (hbase, scratch, target) = (standalone(), Scratch::new(), unique("t"));
+    let source = hbase.table_with("f", "put r f q 1 v 70=tag");
+    hbase.hferry(format!("copy {source} {target}")).ok();
+    thrift2().hferry(format!("copy {source} {target} --to-cluster {} --repair", hbase.address())).ok();
+    assert_same(&hbase.dump(&target), &hbase.dump(&source));
+
+    let increment = format!("export {source} {} --base {}", scratch.path("later"), hbase.export(&scratch, &source));
+    thrift2().hferry(increment).fails(1).mentions(&["has cell tags", "native RPC"]);
+}
+
+#[test]
+fn an_export_that_began_through_a_gateway_is_not_finished_as_if_it_had_seen_all() {
+    let scratch = Scratch::new();
+    let export = format!("export {} {}", fixtures::records(), scratch.path("out"));
+    let begun = thrift2().hferry(format!("{export} --jobs 1 --rate 350KiB")).spawn();
+    wait_until(|| crate::resume::has_piece(&scratch.path("")));
+    drop(begun);
+    standalone().hferry(format!("{export} --resume")).fails(2).mentions(&["do not see was cell tags"]);
+    thrift2().hferry(format!("{export} --resume")).ok().prints(&["resumed", "does not show cell tags"]);
+}

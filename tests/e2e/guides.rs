@@ -70,12 +70,17 @@ fn nightly_backups() {
 
     hbase.on(&guide.orders(), "enable");
     assert_eq!(guide.shell(&script).ok().stderr, "", "cron would send mail");
+    let check = guide.blocks.next().unwrap();
+    guide.shell(&check).ok().prints(&["2 tables"]);
     hbase.on(&guide.orders(), "put new f q 1 v");
     guide.shell(&script).ok().prints(&["1 stored"]);
     assert_eq!(read(["exit_status", "tables", "cells"]), [0.0, 2.0, 2001.0]);
     let success = gauge(&metrics, "hferry_last_success_timestamp_seconds");
     assert!((now_ms() as f64 / 1000.0 - success).abs() < 100.0);
-    guide.next().ok().prints(&["2,001 cells"]);
+    guide.shell(&check).ok().prints(&["2,001 cells"]);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    guide.shell(&script).ok();
+    assert_eq!(gauge(&metrics, "hferry_last_success_timestamp_seconds"), success, "nothing new was exported");
     assert_eq!(guide.blocks.len(), 0);
 
     let job = |options| hferry(format!("export {} out --metrics-file {metrics} {options}", guide.orders()));

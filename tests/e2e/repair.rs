@@ -99,3 +99,12 @@ fn the_sources_own_markers_and_harmless_ones_hide_nothing() {
     hbase.hferry(format!("import {by_write_order} {export}")).ok();
     assert_same(&hbase.dump(&by_write_order), &whole);
 }
+
+#[test]
+fn a_restore_up_to_a_time_counts_what_stays_hidden() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let table = hbase.table_with("f", "put a f q 10 v\nput b f q 10 v");
+    let export = hbase.export(&scratch, &table);
+    hbase.on(&table, "delete a f - 20 DeleteFamily");
+    hbase.hferry(format!("import {table} {export} --until 15")).ok().prints(&["1 cells", "under delete markers"]);
+}

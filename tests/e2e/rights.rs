@@ -54,6 +54,13 @@ fn slow_a_user_who_may_read_only_a_part_is_told_so() {
     for name in ["family", "lossy"] {
         assert_eq!(hbase.dump_files(&scratch.path(name)), "r\ta:q\t1\tPut\topen\n");
     }
+    let target = hbase.table_with("a+b", "put r a q 1 open \n delete r b - 5 DeleteFamily \n grant carol WC");
+    hbase.on(&target, "grant carol R a");
+    let verify = format!("verify {source} {target} --user carol");
+    hbase.client(&verify).fails(1).mentions(&["lacks READ", "--allow-loss"]);
+    hbase.client(verify + " --allow-loss").ok().prints(&["may have been left out"]);
+    let hidden = format!("copy {source} {target} --user admin --to-user carol");
+    hbase.client(hidden).fails(1).mentions(&["lacks READ", "would hide", "--merge"]);
     let copy = format!("copy {source} {} --user admin --to-user carol", unique("t"));
     hbase.client(copy).fails(1).mentions(&["AccessDenied", "carol", "granted"]);
 }

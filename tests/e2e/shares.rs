@@ -150,6 +150,8 @@ fn files_without_a_manifest_take_two_rounds_and_leave_few_hfiles() {
         let plan = plan.next_round();
         let copies = glob::glob(&scratch.path("plan/*/sorted/part-*")).unwrap().count();
         assert_eq!(copies > 0, input == &shuffled);
+        let share = std::fs::metadata(scratch.path("plan/round-2/share-0.json")).unwrap().len();
+        assert!(share < 5000 + 1500 * workers as u64, "a share has {share} bytes, and each has its part of all layers");
         plan.run_shares().finish().ok();
         assert_eq!(hbase.digest(&target), hbase.digest(records()));
         assert_eq!(hbase.store_files(&target).len(), 2);
@@ -283,6 +285,16 @@ fn a_finish_tells_cells_that_have_expired_from_a_truncated_table() {
         assert_same(&hbase.dump(&target), &hbase.dump(&source));
         hbase.on(&truncated, "truncate");
         lost.finish().fails(1).mentions(&["has lost 1 of the ranges"]);
+    }
+
+    // Cells that MIN_VERSIONS keeps do not expire, and what becomes of the source excuses nothing.
+    for (family, time) in [("f,TTL=60,MIN_VERSIONS=1,VERSIONS=2", 1), ("f,TTL=3600", now), ("f", now)] {
+        let (source, target) = (hbase.table_with(family, format!("put a f q {time} v")), unique("t"));
+        let scratch = Scratch::new();
+        let plan = Plan::new(hbase, &scratch, &format!("copy {source} {target}"));
+        plan.share(0).ok();
+        [source, target].iter().for_each(|table| drop(hbase.on(table, "truncate")));
+        plan.finish().fails(1).mentions(&["has lost 1 of the ranges"]);
     }
 }
 

@@ -98,7 +98,9 @@ fn slow_spark_moves_every_cell_although_a_worker_is_killed() {
     let (part, import) = (parts(&alone).pop().unwrap(), format!("import {resumed} {alone}"));
     let whole = std::fs::read(&part).unwrap();
     std::fs::write(&part, [&whole[..whole.len() - 1], &[!whole[whole.len() - 1]]].concat()).unwrap();
-    spark.submit("--mounted --workers 4", job(import.clone())).fails(3).prints(&["checksum", "--resume"]);
+    let failed = spark.submit("--mounted --workers 4", job(format!("{import} --json"))).fails(3).prints(&["--resume"]);
+    let summary = serde_json::Deserializer::from_str(&failed.stdout).into_iter::<serde_json::Value>().next();
+    assert!(summary.unwrap().unwrap()["error"].to_string().contains("fails its checksum"), "{failed}");
     std::fs::write(&part, whole).unwrap();
     let report = spark.submit("--mounted", job(format!("{import} --resume --json"))).ok().json();
     let notes = report["tables"][0]["notes"].to_string();

@@ -16,7 +16,7 @@ mod task;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 pub use deal::Division;
 pub use moving::Begun;
 pub use outcomes::{Handover, Outcomes};
@@ -84,9 +84,10 @@ pub fn finish(folder: &Location, control: &Control) -> Result<Finished> {
     let (missing, mut layers) = session.outcomes.load(&round, plan.stamp.id, plan.shares, &session.resources)?;
     if let Some(first) = missing.first() {
         let (missing, all) = (missing.len(), plan.shares);
-        bail!(
+        let error = anyhow!(
             "{missing} of the {all} shares of {folder} are not done, such as share {first}: run them, and finish again"
         );
+        return Ok(Finished { command, report: conclude(&task, Err(error), began) });
     }
     match plan.ordering.take() {
         Some(identity) => {

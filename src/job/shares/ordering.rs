@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::job::{Input, Session};
 use crate::model::Selection;
 use crate::runtime::Notes;
-use crate::source::{Layer, Listing};
+use crate::source::{Listing, Stack};
 use crate::storage::Location;
 
 const SORTED_THERE: &str = "input that is not in order is sorted into the plan's folder, for Spark into --plan-dir";
@@ -27,7 +27,7 @@ impl Ordering {
     /// A file in `sorted`, since an object store has no empty folders.
     pub const SIGN: &str = "_sign";
 
-    pub fn run(&self, (number, count): (usize, usize), session: &Session) -> Result<Layer> {
+    pub fn run(&self, (number, count): (usize, usize), session: &Session) -> Result<Stack> {
         let reading = session.reading(self.selection.clone(), self.allow_loss, &Notes::default());
         let mut files = match session.list(&self.input, &reading)? {
             Some(Listing::Unindexed(files)) if files.identity == self.identity => files,
@@ -45,7 +45,7 @@ impl Ordering {
             }
             Ok(self.sorted.clone())
         };
-        Layer::make(&files, self.files.clone(), (number, count), folder, &reading)
+        Stack::make(&files, self.files.clone(), (number, count), folder, &reading)
     }
 
     pub fn check_folder(sorted: &Location, session: &Session) -> Result<()> {

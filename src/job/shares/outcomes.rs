@@ -14,7 +14,7 @@ use crate::job::plan::Piece;
 use crate::job::verify::File;
 use crate::runtime::{Noted, Resources};
 use crate::sink::Differences;
-use crate::source::Layer;
+use crate::source::Stack;
 use crate::storage::Location;
 
 #[derive(Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Outcome {
     pub plan: Uuid,
     pub attempt: String,
     pub tables: Vec<TableOutcome>,
-    pub layer: Option<Layer>,
+    pub layer: Option<Stack>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -81,14 +81,8 @@ pub struct Outcomes(Mutex<HashMap<Uuid, HashMap<usize, TableOutcome>>>);
 
 impl Outcomes {
     /// Returns the numbers of the shares that have none, and the layers that the others have made.
-    pub fn load(
-        &self,
-        round: &Round,
-        plan: Uuid,
-        shares: usize,
-        resources: &Resources,
-    ) -> Result<(Vec<usize>, Vec<Layer>)> {
-        let (mut plans, mut missing, mut layers) = (self.0.lock(), Vec::new(), Vec::new());
+    pub fn load(&self, round: &Round, plan: Uuid, shares: usize, resources: &Resources) -> Result<(Vec<usize>, Stack)> {
+        let (mut plans, mut missing, mut layers) = (self.0.lock(), Vec::new(), Stack::default());
         if plans.contains_key(&plan) {
             return Ok((missing, layers));
         }
@@ -100,7 +94,7 @@ impl Outcomes {
                 missing.push(number);
                 continue;
             };
-            layers.extend(outcome.layer);
+            outcome.layer.into_iter().for_each(|layer| layers.push(layer));
             for own in outcome.tables {
                 let all = tables.entry(own.table).or_default();
                 all.pieces.extend(own.pieces);

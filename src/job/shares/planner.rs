@@ -14,7 +14,7 @@ use crate::job::plan::{Unit, sum_of};
 use crate::job::sides::Sides;
 use crate::job::{Input, Job, Report, Running, Session, TableReport, Verification};
 use crate::model::KeyRange;
-use crate::source::{Reading, Source, Unindexed};
+use crate::source::{Reading, Source, Stack, Unindexed};
 use crate::storage::Access;
 
 pub struct Planner {
@@ -115,9 +115,7 @@ impl Planner {
             let task = task_of(&mut tables);
             // Only a job of one table has layers.
             let rows = tables.first().map_or_else(KeyRange::all, Assignment::rows);
-            let own = |(input, layers): (&String, &Vec<crate::source::Layer>)| {
-                (input.clone(), layers.iter().map(|layer| layer.within(&rows)).collect())
-            };
+            let own = |(input, stack): (&String, &Stack)| (input.clone(), stack.within(&rows));
             (task, session.layers.iter().map(own).collect(), Duty::Ranges(tables))
         };
         let planned = |table: &TableReport| PlannedTable { source: table.source.clone(), notes: table.notes.so_far() };

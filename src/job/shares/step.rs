@@ -10,10 +10,10 @@ use super::planner::Planner;
 use super::round::{Plan, Round};
 use crate::job::{Input, Report, Session};
 use crate::model::FamilyTally;
-use crate::source::Layer;
+use crate::source::Stack;
 
 /// Of each input without a manifest, by its identity.
-pub type Layers = BTreeMap<String, Vec<Layer>>;
+pub type Layers = BTreeMap<String, Stack>;
 
 /// Of each live table that is read, by its cluster and name.
 pub type Views = BTreeMap<String, View>;

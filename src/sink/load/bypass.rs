@@ -10,8 +10,8 @@ const REMEDY: &str = "write by mutations, with import or copy and no --bulk";
 
 /// HFiles from outside are never encrypted, and stay as they are until a compaction.
 pub fn check_plaintext(table: &TableName, schema: &TableSchema) -> Result<()> {
-    match schema.families.iter().find(|(_, family)| family.settings.get("ENCRYPTION").is_some()) {
-        Some((name, _)) => {
+    match schema.families.keys().find(|name| schema.encrypts(name)) {
+        Some(name) => {
             bail!("family {name:?} of {table} is encrypted, and HFiles would leave it in plaintext: {REMEDY}")
         }
         None => Ok(()),

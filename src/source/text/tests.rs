@@ -18,6 +18,7 @@ fn load_files(files: &[(&str, &[u8])], format: &TextFormat) -> String {
         resources,
         notes: Default::default(),
         allow_loss: false,
+        allow_part: false,
         needs_families: true,
         now: 0,
     };

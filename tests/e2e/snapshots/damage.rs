@@ -111,6 +111,9 @@ fn slow_an_encrypted_family_is_named() {
         hbase.hferry(format!("{command} {table} {folder} --plaintext")).ok().prints(&["an export is not"]);
         assert_same(&hbase.dump_files(&folder), &hbase.dump(&table));
     }
+    let copy = format!("copy {table} {}", hbase.table("f+secret"));
+    hbase.hferry(&copy).fails(1).mentions(&["'secret' is encrypted in the source", "--allow-loss"]);
+    hbase.hferry(copy + " --allow-loss").ok();
     hbase.hferry(line + " --family f").ok().prints(&["1 cell,"]);
     assert_eq!(hbase.on(&table, "snapshots"), "");
 }
