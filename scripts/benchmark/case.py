@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .measure import Cost, Failure, measure
@@ -62,7 +62,9 @@ class Case:
     def hferry(self, *arguments: str | Path, variables: Mapping[str, str] | None = None) -> Cost:
         self.server.settle()
         command = [str(self.bench.binary), *map(str, arguments), *self.bench.hferry_options]
-        return measure(command, {**self.server.environment, **(variables or {})})
+        before = self.server.cpu_seconds()
+        cost = measure(command, {**self.server.environment, **(variables or {})})
+        return replace(cost, hbase_cpu=self.server.cpu_seconds() - before)
 
     def stock(self, tool: str, *arguments: str | Path) -> Cost:
         self.server.settle()

@@ -70,7 +70,7 @@ def time_runs(case: Case, job: Job, runs: Mapping[str, Run], repeat: int) -> dic
             case.prepare()
             cost = run(case)
             costs[name].append(cost)
-            figures = f"{cost.wall:.2f} s, CPU {cost.cpu:.2f} s, {cost.peak_mib:.0f} MiB"
+            figures = f"{cost.wall:.2f} s, CPU {cost.cpu:.2f} s, {cost.peak_mib:.0f} MiB, server {cost.hbase_cpu:.1f} s"
             print(f"{case.source}: {name}: {figures}", file=sys.stderr)
             if case.bench.check:
                 job.check(case)

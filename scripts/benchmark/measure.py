@@ -20,7 +20,7 @@ class Cost:
     wall: float
     cpu: float
     peak_mib: float
-    # Measured only for the jobs that go through a gateway.
+    # Measured only for hferry, and for the jobs that go through a gateway.
     gateway_cpu: float = 0
     hbase_cpu: float = 0
 

@@ -6,7 +6,10 @@ from .jobs import LEAST_RATIO, MEMORY_LIMIT_MIB, Job, Limit
 from .measure import Cost
 from .shapes import USUAL
 
-RATIO_COLUMNS = ["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio", "Peak MiB", "Stock"]
+RATIO_COLUMNS = [
+    *["Job", "Shape", "Wall s", "Stock", "Ratio", "CPU s", "Stock", "Ratio"],
+    *["Peak MiB", "Stock", "Server CPU s"],
+]
 GATEWAY_COLUMNS = [
     *["Job", "Shape", "Wall s", "happybase", "Ratio", "Gateway CPU s", "HBase CPU s", "Over their limit"],
     *["CPU s", "happybase", "Ratio", "Peak MiB"],
@@ -16,11 +19,12 @@ LIMIT_COLUMNS = ["Job", "Table", "Wall s", "CPU s", "Peak MiB"]
 
 def ratio_row(name: str, shape: str, job: Job, ours: Cost, stock: Cost | None) -> list[str]:
     wall, cpu, peak = f"{ours.wall:.2f}", f"{ours.cpu:.2f}", _peak(ours, job.peak_mib)
+    server = f"{ours.hbase_cpu:.1f}"
     if stock is None:
-        return [name, shape, wall, "", "", cpu, "", "", peak, ""]
+        return [name, shape, wall, "", "", cpu, "", "", peak, "", server]
     walls = [wall, f"{stock.wall:.1f}", _ratio(stock.wall / ours.wall, job.wall_targets.get(shape, LEAST_RATIO))]
     cpus = [cpu, f"{stock.cpu:.1f}", _ratio(stock.cpu / ours.cpu, job.cpu_target if shape in USUAL else None)]
-    return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}"]
+    return [name, shape, *walls, *cpus, peak, f"{stock.peak_mib:.0f}", server]
 
 
 def gateway_row(name: str, shape: str, ours: Cost, theirs: Cost | None, cores: int, has_target: bool) -> list[str]:

@@ -94,4 +94,5 @@ class Server:
 
 def cpu_seconds(pid_file: Path) -> float:
     fields = Path(f"/proc/{pid_file.read_text().strip()}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    # With its children's: without Hadoop's native library, a server runs chmod for each file.
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")

@@ -236,6 +236,28 @@ fn an_attempt_that_was_killed_or_outlives_the_job_leaves_nothing() {
     assert_eq!(hbase.judge(format!("digestfiles {dir}")), hbase.digest(records()));
 }
 
+/// As on Spark without `--plan-dir`: each attempt has a copy of the plan, and only one outcome reaches the driver.
+#[test]
+fn of_two_attempts_that_both_finish_only_one_leaves_files() {
+    let (hbase, target) = (standalone(), standalone().table("f #4"));
+    for is_export in [true, false] {
+        let (scratch, dir) = (Scratch::new(), Scratch::new());
+        let (dir, source) = (dir.path("out"), records());
+        let job = if is_export { format!("export {source} {dir}") } else { format!("copy {source} {target} --bulk") };
+        let plan = Plan::new(hbase, &scratch, &job);
+        let copy = Plan { folder: scratch.path("copy"), ..plan };
+        assert!(std::process::Command::new("cp").args(["-r", &plan.folder, &copy.folder]).status().unwrap().success());
+        copy.run_shares();
+        plan.run_shares();
+        assert!(!is_export || parts(&dir).len() >= 8, "{:?}", parts(&dir));
+        plan.finish().ok().prints(&["20,000 cells"]);
+        if is_export {
+            assert_eq!(hbase.judge(format!("digestfiles {dir}")), hbase.digest(source));
+        }
+    }
+    assert_eq!((hbase.digest(&target), hbase.store_files(&target).len()), (hbase.digest(records()), 4));
+}
+
 #[test]
 fn what_cannot_be_shared_is_refused() {
     let (hbase, scratch, target) = (standalone(), Scratch::new(), standalone().table("f"));

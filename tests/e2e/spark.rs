@@ -23,7 +23,13 @@ impl Spark {
 
     /// The launcher's standard error comes on standard output.
     fn submit(&self, options: &str, job: Hferry) -> Hferry {
-        let line = format!("submit {} --total-executor-cores 2 {SCRIPTS}/hferry_spark.py {options} --hferry", self.0);
+        self.submit_with("", options, job)
+    }
+
+    /// `own` are the options of `spark-submit`.
+    fn submit_with(&self, own: &str, options: &str, job: Hferry) -> Hferry {
+        let line =
+            format!("submit {} --total-executor-cores 2 {own} {SCRIPTS}/hferry_spark.py {options} --hferry", self.0);
         let job = ["PATH", "HOME", "XDG_CACHE_HOME", "JAVA_HOME"]
             .into_iter()
             .fold(job, |job, name| job.env(name, &std::env::var(name).unwrap_or_default()));
@@ -107,6 +113,15 @@ fn slow_spark_moves_every_cell_although_a_worker_is_killed() {
     let done: u64 = notes.split("with ").nth(1).expect(&notes).split(' ').next().unwrap().parse().unwrap();
     assert!((40_000..80_000).contains(&done), "{notes}");
     assert_eq!(hbase.digest(&resumed), expected);
+
+    // The workers have no ticket, and find the keytab among the job's files.
+    let (secured, here) = (secured::kerberos(), Scratch::new());
+    let private = secured.table_with("f #2", "fill records 100 1 \n grant alice RC");
+    std::fs::copy(secured.file("alice.keytab"), here.path("backup.keytab")).unwrap();
+    let login = format!("--files backup.keytab -c spark.executorEnv.KRB5_CONFIG={}", secured.file("krb5.conf"));
+    let export = secured.client(format!("export {private} {} --keytab backup.keytab", here.path("out")));
+    spark.submit_with(&login, "--mounted", export.env("TMPDIR", &here.path(""))).within(&here).ok();
+    assert_eq!(secured.judge(format!("digestfiles {}", here.path("out"))), secured.digest(&private));
 
     hbase.on(&copied, "put r f q 1 v");
     let secret = "a-secret-of-the-driver";
