@@ -20,8 +20,7 @@ pub struct Opened<'a> {
     work: Work<'a>,
     destination: Box<dyn Destination>,
     pub journal: Journal,
-    /// Unless an earlier run has finished it.
-    pub needs_checkpoints: bool,
+    needs_checkpoints: bool,
     snapshot: Option<Taken>,
 }
 

@@ -41,7 +41,10 @@ impl OutputFolder<'_> {
 
     pub fn seal(&self) -> Result<()> {
         self.0.join(TEMPORARY).remove()?;
-        let success = self.0.join(SUCCESS);
-        if success.stat()?.is_some() { Ok(()) } else { success.write(&[]) }
+        if self.is_sealed()? { Ok(()) } else { self.0.join(SUCCESS).write(&[]) }
+    }
+
+    pub fn is_sealed(&self) -> Result<bool> {
+        Ok(self.0.join(SUCCESS).stat()?.is_some())
     }
 }

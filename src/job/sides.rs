@@ -37,7 +37,9 @@ impl Sides {
             selection.range = within.unwrap_or(selection.range);
             let source = session.open(left, &session.reading(selection.clone(), verification.allow_loss, notes))?;
             if source.description().made_with.is_none() && !matches!(left, Input::Snapshot(_)) {
-                notes.add("there is no manifest, so a missing last part or a changed value can go unseen");
+                notes.add(
+                    "the files were read without a manifest, so a missing last part or a changed value can go unseen",
+                );
             }
             let left = Side { source, recent: None, renames: Default::default() };
             return Ok(Sides { left, right: None, range: selection.range });

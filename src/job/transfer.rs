@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 
 use super::destination::Route;
 use super::opened::Opened;
+use super::output_folder::OutputFolder;
 use super::run::{Lane, run_lanes};
 use super::shares::Step;
-use super::{Job, Output, Report, Session};
+use super::{Job, Output, Report, Session, Transfer};
 use crate::model::{Fault, Tally};
 use crate::runtime::Resources;
 
@@ -31,7 +32,8 @@ pub fn execute(job: &Job, session: &Session, report: &mut Report, prepare: impl 
     if job.running.dry_run || opened.len() < job.transfers.len() {
         return Ok(());
     }
-    report.was_done = !opened.is_empty() && opened.iter().all(|opened| !opened.needs_checkpoints);
+    let is_sealed = |transfer: &Transfer| transfer.output.folder().map_or(Ok(false), |it| OutputFolder(it).is_sealed());
+    report.was_done = job.running.resume && resources.each(&job.transfers, is_sealed)?.into_iter().min() == Some(true);
     prepare()?;
 
     let ends = with_checkpoints(&opened, session, || {

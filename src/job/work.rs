@@ -72,6 +72,11 @@ impl<'a> Work<'a> {
         if let Some(Taken { identity, name, .. }) = &snapshot {
             header.job.extend([(INPUT.into(), identity.clone()), (CONSISTENT.into(), name.clone())]);
         }
+        if let Some(Past { header: finished, is_finished: true }) = past {
+            // Nothing more is read, so it does not matter who asks.
+            header.job.remove(VIEW);
+            header.job.extend(finished.job.get(VIEW).map(|view| (VIEW.into(), view.clone())));
+        }
         past.map_or(Ok(()), |past| past.header.check_same(&header.job))?;
         Ok((Work { job, session, reading, source, header, is_resumed: past.is_some() }, snapshot))
     }

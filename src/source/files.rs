@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::export::{Export, ExportSource, read_part};
 use super::{Reading, Source, Unindexed};
-use crate::format::manifest::{INDEX_FOLDER, MANIFEST, Manifest, PART_PREFIX, SUCCESS, TEMPORARY};
+use crate::format::manifest::{INDEX_FOLDER, Inventory, MANIFEST, Manifest, PART_PREFIX, SUCCESS, TEMPORARY};
 use crate::format::namespace::NamespaceManifest;
 use crate::format::part::PartReader;
 use crate::format::side_file;
@@ -117,15 +117,28 @@ pub(super) fn check_own_parts(files: &[(Location, Entry)], reading: &Reading) ->
     let ours: Vec<_> = ours.into_iter().flatten().filter_map(|file| Some((file.parent()?, file))).collect();
     for neighbours in ours.chunk_by(|a, b| a.0.uri() == b.0.uri()) {
         let folder = &neighbours[0].0;
-        if folder.join(MANIFEST).stat()?.is_none() {
-            judge_doubt(folder, NO_MANIFEST, reading)?;
-            continue;
+        let manifest = match Manifest::read_if_there(folder) {
+            Ok(Some(manifest)) => manifest,
+            unread => {
+                judge_doubt(
+                    folder,
+                    &unread.map_or_else(|error| format!("{error:#}"), |_| NO_MANIFEST.into()),
+                    reading,
+                )?;
+                continue;
+            }
+        };
+        let inventory = Inventory::take(folder)?;
+        if let Err(flaw) = manifest.files().try_for_each(|file| inventory.check(file)) {
+            judge_doubt(folder, &format!("{flaw:#}"), reading)?;
+        } else if manifest.base.is_some() {
+            judge_doubt(folder, "it is an increment, whose parts lack what was removed or did not change", reading)?;
         }
-        let export = Export::open(folder)?;
-        let listed: HashMap<_, _> = export.manifest.files().map(|part| (&*part.name, part)).collect();
+        let listed = manifest.files().filter(|part| inventory.check(part).is_ok());
+        let listed: HashMap<_, _> = listed.map(|part| (&*part.name, part)).collect();
         reading.resources.each(neighbours, |(_, file)| match listed.get(file.name()) {
             Some(part) => read_part(folder, part, &KeyRange::all()).try_for_each(|batch| batch.map(drop)),
-            None => judge_doubt(folder, &format!("{:?} is not in its manifest", file.name()), reading),
+            None => judge_doubt(folder, &format!("{:?} is not as its manifest has it", file.name()), reading),
         })?;
     }
     Ok(())

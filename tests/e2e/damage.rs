@@ -132,7 +132,10 @@ fn parts_that_are_named_one_by_one_get_the_checks_of_their_export() {
     assert_eq!(hbase.digest(&target), hbase.digest(source));
     remove(&export, name);
     import().fails(3).mentions(&[name]);
+    hferry(format!("verify {export}/part-m-00000 --allow-loss")).ok().prints(&["may not be whole", name]);
     remove(&export, "_manifest.json");
     import().fails(3).mentions(&["_manifest.json"]);
     hferry(format!("inspect {export}/part-m-00000 --cells")).ok();
+    let changes = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/increment-v1/part-m-00000");
+    hferry(format!("verify {changes}")).fails(3).mentions(&["an increment"]);
 }
