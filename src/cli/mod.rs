@@ -16,8 +16,6 @@ mod text;
 mod values;
 mod verify;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Parser;
 use commands::{Cli, Command};
@@ -25,6 +23,7 @@ use metrics::MetricsFile;
 
 use crate::job::{Control, Report};
 use crate::model::Fault;
+use crate::security::exit_at_once;
 
 /// How a command ended, unless it failed before it had anything to report.
 enum End {
@@ -34,13 +33,14 @@ enum End {
 }
 
 /// The whole of the binary.
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     // glibc keeps twice as much as the largest block freed so far. Without that, each batch gets fresh pages.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(6 << 20)));
     let cli = Cli::parse_from(stock::respell(std::env::args_os()));
     let control = Control::default();
     terminal::start(&cli.output, &control);
-    ExitCode::from(conclude(&cli, &control).unwrap_or_else(failed))
+    // All output is flushed where it is written, since a failure to write it has to be reported.
+    exit_at_once(conclude(&cli, &control).unwrap_or_else(failed))
 }
 
 fn conclude(cli: &Cli, control: &Control) -> Result<u8> {

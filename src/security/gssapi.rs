@@ -261,3 +261,12 @@ released_by! {
     Credential.0: gss_release_cred(),
     Context.handle: gss_delete_sec_context(null_mut()),
 }
+
+/// Ends the process without running the library's destructors, which would free its locks under a thread that is still
+/// closing a connection, and abort a job that has succeeded.
+pub fn exit_at_once(status: u8) -> ! {
+    unsafe extern "C" {
+        safe fn _exit(status: c_int) -> !;
+    }
+    _exit(status.into())
+}

@@ -9,6 +9,7 @@ mod tls;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
+pub use gssapi::exit_at_once;
 pub use kerberos::{Login, ServerPrincipal};
 pub use tls::Tls;
 

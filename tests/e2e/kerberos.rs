@@ -20,6 +20,16 @@ fn a_table_is_exported_and_restored_at_each_level_of_protection() {
     }
 }
 
+/// They would free its locks under a thread that is still closing a connection.
+#[test]
+fn the_kerberos_librarys_destructors_do_not_run() {
+    let (hbase, scratch) = (kerberos(), Scratch::new());
+    let export = hbase.client_as("hbase", format!("export {} {}", hbase.table("f"), scratch.path("out")));
+    let log = export.env("LD_DEBUG", "files").ok().prints(&["0 cells"]).stderr;
+    let has = |step| log.lines().any(|line| line.contains(step) && line.contains("libkrb5"));
+    assert!(has("calling init") && !has("calling fini"), "{log}");
+}
+
 #[test]
 #[ignore = "slow"]
 fn slow_a_failed_login_names_its_cause_and_remedy() {
