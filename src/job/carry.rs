@@ -102,14 +102,13 @@ pub fn fit_new_table(carries: &Carries, new: &mut NewTable, work: &Work) -> Resu
 /// Where markers cannot be read, only a table with nothing stored in these families is known to hide nothing.
 pub fn check_hiding(to: &ToTable, work: &Work, units: &[Unit], families: &[Key]) -> Result<()> {
     // A resumed job passed this check when it began, and would now find its own cells.
-    if to.carries.markers || families.is_empty() || work.is_resumed {
+    if to.carries.markers || work.is_resumed {
         return Ok(());
     }
-    let families: Vec<_> = families.iter().filter(|name| to.schema.families.contains_key(*name)).cloned().collect();
     let time = TimeRange { since: work.source.description().oldest().max(0), ..TimeRange::ALL };
     let check = |Unit { range, .. }: &Unit| {
-        let scan = Scan { families: families.clone(), time, ..Scan::newest(range.clone()) };
-        if !families.is_empty() && to.has_traces(scan)? {
+        let scan = Scan { families: families.to_vec(), time, ..Scan::newest(range.clone()) };
+        if to.has_traces(scan)? {
             bail!(
                 "{} has cells or delete markers in {range}, and {} cannot show whether they would hide restored cells, \
                  so nothing was written. Restore into an empty table, use Thrift2 or native RPC, or let the table's \

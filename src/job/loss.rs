@@ -22,8 +22,9 @@ pub fn check(to: &ToTable, work: &Work, units: &[Unit]) -> Result<()> {
     let only_counts = windows.iter().any(|time| *time != TimeRange::ALL);
 
     check_encryption(to, work)?;
-    let hiding = if merges || to.is_new() { Vec::new() } else { source.family_names() };
-    if !only_counts && !units.is_empty() {
+    let mut hiding = if merges || to.is_new() { Vec::new() } else { source.family_names() };
+    hiding.retain(|name| to.schema.families.contains_key(name));
+    if !only_counts && !units.is_empty() && !hiding.is_empty() {
         check_readable(to, &hiding)?;
         super::carry::check_hiding(to, work, units, &hiding)?;
     }
@@ -57,9 +58,7 @@ fn check_encryption(to: &ToTable, work: &Work) -> Result<()> {
 
 /// HBase answers a scan with what the user may read, and no error.
 fn check_readable(to: &ToTable, families: &[Key]) -> Result<()> {
-    let families: Vec<_> = families.iter().filter(|name| to.schema.families.contains_key(*name)).cloned().collect();
-    if !families.is_empty() && to.cluster.guards()?.rights && to.cluster.may_read(&to.table, &families)? == Some(false)
-    {
+    if to.cluster.guards()?.rights && to.cluster.may_read(&to.table, families)? == Some(false) {
         bail!(
             "this user lacks READ on all of {families:?} in {}, and so cannot see whether the table would hide restored \
              cells: have READ granted, or let the table's newer data win with --merge",

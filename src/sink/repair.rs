@@ -126,8 +126,8 @@ impl Mender<'_> {
             _ => {
                 let is_live = matches!(self.source.next(cell), Fate::Live { rank } if rank <= limit);
                 self.counts.hidden += u64::from(is_live && !is_seen);
-                let has_value = matches!(pair, Pair::Both(ours, theirs) if ours.value() == theirs.value());
-                if !(pair.is_same() || self.rules.ignores_tags && has_value) {
+                let has_value = || matches!(pair, Pair::Both(ours, theirs) if ours.value() == theirs.value());
+                if !(pair.is_same() || self.rules.ignores_tags && has_value()) {
                     self.writes.push(cell);
                     self.counts.written += 1;
                 }
