@@ -17,7 +17,7 @@ mod values;
 mod verify;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use commands::{Cli, Command};
 use metrics::MetricsFile;
 
@@ -36,14 +36,21 @@ enum End {
 pub fn main() -> ! {
     // glibc keeps twice as much as the largest block freed so far. Without that, each batch gets fresh pages.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(6 << 20)));
-    let cli = Cli::parse_from(stock::respell(std::env::args_os()));
+    let matches = Cli::command().get_matches_from(stock::respell(std::env::args_os()));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let control = Control::default();
     terminal::start(&cli.output, &control);
     // All output is flushed where it is written, since a failure to write it has to be reported.
-    exit_at_once(conclude(&cli, &control).unwrap_or_else(failed))
+    exit_at_once(conclude(&cli, asks_for_dry_run(&matches), &control).unwrap_or_else(failed))
 }
 
-fn conclude(cli: &Cli, control: &Control) -> Result<u8> {
+/// Known even if the other arguments make no job.
+fn asks_for_dry_run(matches: &ArgMatches) -> bool {
+    matches!(matches.try_get_one("dry_run"), Ok(Some(true)))
+        || matches.subcommand().is_some_and(|(_, inner)| asks_for_dry_run(inner))
+}
+
+fn conclude(cli: &Cli, is_dry: bool, control: &Control) -> Result<u8> {
     let metrics = cli.output.metrics_file.as_deref().map(MetricsFile::new).transpose()?;
     if metrics.is_some() && !matches!(cli.command, Command::Job(_) | Command::Plan(_) | Command::Finish(_)) {
         return Err(usage!("only a job, its plan and its finish have a result for --metrics-file: leave it out"));
@@ -57,7 +64,7 @@ fn conclude(cli: &Cli, control: &Control) -> Result<u8> {
         Err(error) => (failed(error), None),
     };
     // A dry run is no backup.
-    let is_dry = report.as_ref().is_some_and(|report| report.is_dry_run);
+    let is_dry = is_dry || report.as_ref().is_some_and(|report| report.is_dry_run);
     if let Some(Err(error)) = metrics.filter(|_| !is_dry).map(|file| file.write(status, report.as_deref())) {
         tracing::warn!("{error:#}");
     }

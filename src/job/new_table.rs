@@ -12,7 +12,10 @@ use crate::source::Description;
 pub const RSGROUP: (&str, &str) = ("hbase.rsgroup.name", "region server groups belong to a cluster");
 /// Settings that are about the source's cluster or its present use. A name that ends in `$` or `.` is a prefix.
 const LEFT_OUT: [(&str, &str); 6] = [
-    ("coprocessor$", "a region server aborts if it cannot load the class, and observers would act on old writes again"),
+    (
+        TableSchema::COPROCESSOR,
+        "a region server aborts if it cannot load the class, and observers would act on old writes again",
+    ),
     ("READONLY", "the table has to be written"),
     RSGROUP,
     ("hbase.store.file-tracker.", "the cluster chooses the tracker that suits its file system"),

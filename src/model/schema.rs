@@ -58,6 +58,9 @@ pub struct TableSchema {
 }
 
 impl TableSchema {
+    /// How the attributes that name a coprocessor begin, in any letter case.
+    pub const COPROCESSOR: &str = "coprocessor$";
+
     pub fn encrypts(&self, family: &Key) -> bool {
         self.families.get(family).is_some_and(|family| family.settings.get("ENCRYPTION").is_some())
     }

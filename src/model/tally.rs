@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Batch, Cell, CellKey, Key, OwnedCellKey, shared_length};
+use super::{Batch, Cell, CellKey, Key, OwnedCellKey, Retention, shared_length};
 
 /// The sum of the 128-bit XXH3 of each cell, so it does not depend on how the cells are cut up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -83,6 +83,18 @@ impl FamilyTally {
         }
     }
 
+    /// One for each name, in order.
+    pub fn sum<'a>(families: impl IntoIterator<Item = &'a FamilyTally>) -> Vec<FamilyTally> {
+        let mut sum = Tally::default();
+        families.into_iter().for_each(|family| sum.add_family(family));
+        sum.families
+    }
+
+    /// For cells that were not counted in order. With a single timestamp there is still a single version.
+    pub fn forget_versions(&mut self) {
+        self.versions = if self.oldest < self.newest { Retention::ALL_VERSIONS } else { 1 };
+    }
+
     /// Takes in the same family in other rows.
     pub fn add(&mut self, other: &FamilyTally) {
         self.oldest = self.oldest.min(other.oldest);
@@ -107,10 +119,12 @@ impl Tally {
         self.markers = self.markers.saturating_add(other.markers);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.digest.0 = self.digest.0.wrapping_add(other.digest.0);
-        for family in &other.families {
-            let at = self.place_of(&family.name);
-            self.families[at].add(family);
-        }
+        other.families.iter().for_each(|family| self.add_family(family));
+    }
+
+    fn add_family(&mut self, family: &FamilyTally) {
+        let at = self.place_of(&family.name);
+        self.families[at].add(family);
     }
 
     pub fn sum<'a>(tallies: impl IntoIterator<Item = &'a Tally>) -> Tally {

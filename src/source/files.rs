@@ -129,13 +129,18 @@ pub(super) fn check_own_parts(files: &[(Location, Entry)], reading: &Reading) ->
             }
         };
         let inventory = Inventory::take(folder)?;
-        if let Err(flaw) = manifest.files().try_for_each(|file| inventory.check(file)) {
+        let (mut listed, mut flaw) = (HashMap::new(), None);
+        for part in manifest.files() {
+            match inventory.check(part) {
+                Ok(()) => listed.extend([(&*part.name, part)]),
+                Err(error) => flaw = flaw.or(Some(error)),
+            }
+        }
+        if let Some(flaw) = flaw {
             judge_doubt(folder, &format!("{flaw:#}"), reading)?;
         } else if manifest.base.is_some() {
             judge_doubt(folder, "it is an increment, whose parts lack what was removed or did not change", reading)?;
         }
-        let listed = manifest.files().filter(|part| inventory.check(part).is_ok());
-        let listed: HashMap<_, _> = listed.map(|part| (&*part.name, part)).collect();
         reading.resources.each(neighbours, |(_, file)| match listed.get(file.name()) {
             Some(part) => read_part(folder, part, &KeyRange::all()).try_for_each(|batch| batch.map(drop)),
             None => judge_doubt(folder, &format!("{:?} is not as its manifest has it", file.name()), reading),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::sorted::SortedSource;
 use super::{Description, Reading, Source, list_files};
-use crate::model::{Retention, Tally};
+use crate::model::FamilyTally;
 use crate::sort::Sorter;
 use crate::storage::Location;
 
@@ -21,10 +21,8 @@ pub fn open_joined(paths: &[Location], reading: &Reading) -> Result<Arc<dyn Sour
     let sorter = Sorter::for_job(resources);
     resources.each(&sources, |(order, source)| sorter.feed(*order, source.open(&reading.selection.range)))?;
 
-    let tallies: Vec<_> =
-        all.iter().map(|one| Tally { families: one.families.clone(), ..Default::default() }).collect();
-    let mut families = Tally::sum(&tallies).families;
-    families.iter_mut().for_each(|family| family.versions = Retention::ALL_VERSIONS);
+    let mut families = FamilyTally::sum(all.iter().flat_map(|one| &one.families));
+    families.iter_mut().for_each(FamilyTally::forget_versions);
     let last = all.last().map_or_else(Description::default, |last| (*last).clone());
     let description = Description {
         name: all.iter().map(|one| &*one.name).collect::<Vec<_>>().join(", "),

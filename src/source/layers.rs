@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::export::read_part;
-use super::stock::{Run, StockSource, forget_versions, read_runs, runs_in};
+use super::stock::{Run, StockSource, read_runs, runs_in};
 use super::survey::MAX_MARKS;
 use super::unindexed::{Cells, Ordered, regions_for};
 use super::{Description, Extent, Reading, Source, Unindexed, lazily, middle_of};
 use crate::format::manifest::{INDEX_FOLDER, PART_PREFIX, PartFile};
 use crate::format::part::PartWriter;
-use crate::model::{BATCH_BYTES, Batches, FamilyTally, Key, KeyRange, Tally};
+use crate::model::{BATCH_BYTES, Batches, FamilyTally, Key, KeyRange};
 use crate::runtime::{Noted, Resources};
 use crate::sort::{Sorted, Sorter, merge};
 use crate::storage::{Access, Entry, Location};
@@ -74,8 +74,7 @@ impl Stack {
 
     /// Adds the layers of the files that follow.
     pub fn push(&mut self, next: Stack) {
-        let of = |families| Tally { families, ..Default::default() };
-        self.families = Tally::sum(&[of(std::mem::take(&mut self.families)), of(next.families)]).families;
+        self.families = FamilyTally::sum(self.families.iter().chain(&next.families));
         self.folder = self.folder.take().or(next.folder);
         (self.bytes, self.bad_lines) = (self.bytes + next.bytes, self.bad_lines + next.bad_lines);
         self.layers.extend(next.layers);
@@ -138,12 +137,12 @@ impl Unindexed {
                 rules.allowed
             ));
         }
-        let mut tally = Tally { families: stack.families.clone(), ..Default::default() };
+        let mut families = stack.families.clone();
         if let Some(runs) = one_sequence(layers) {
-            let description = self.describe(tally.families, bytes, reading)?;
+            let description = self.describe(families, bytes, reading)?;
             return Ok(Arc::new(StockSource::new(self.files.clone(), runs, description, reading)));
         }
-        forget_versions(&mut tally);
+        families.iter_mut().for_each(FamilyTally::forget_versions);
 
         let mut stack = stack.clone();
         let samples = &mut stack.samples;
@@ -157,7 +156,7 @@ impl Unindexed {
         let description = Description {
             split_points: cuts(regions_for(bytes)),
             extents: ranges.into_iter().map(|range| Extent { range, server: None, bytes: share }).collect(),
-            ..self.describe(tally.families, bytes, reading)?
+            ..self.describe(families, bytes, reading)?
         };
         Ok(Arc::new(LayeredSource { files: self.files.clone(), stack, description, reading: reading.clone() }))
     }

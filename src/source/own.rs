@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::sorted::SortedSource;
-use super::stock::forget_versions;
 use super::unindexed::regions_for;
 use super::{Description, Reading, Source};
 use crate::model::{FamilyTally, Tally};
@@ -19,7 +18,7 @@ impl OwnCells {
 
     /// `fed` counts them in the order in which they came.
     pub fn new(sorted: Sorted, mut fed: Tally) -> OwnCells {
-        forget_versions(&mut fed);
+        fed.families.iter_mut().for_each(FamilyTally::forget_versions);
         OwnCells { sorted: Arc::new(sorted), families: fed.families }
     }
 

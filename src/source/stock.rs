@@ -11,7 +11,7 @@ use super::survey::{Findings, Mark, Survey};
 use super::unindexed::{Cells, Ordered, regions_for};
 use super::{Description, Extent, PIECES_WORTH_DIVIDING, Reading, Source, clipped, lazily, middle_of, pieces_in};
 use crate::format::part::PartReader;
-use crate::model::{Batches, Key, KeyRange, OwnedCellKey, Retention, Tally, filter_cells};
+use crate::model::{Batches, FamilyTally, Key, KeyRange, OwnedCellKey, filter_cells};
 use crate::sort::{OutOfOrder, Sorter, merge};
 use crate::storage::{Entry, Location};
 
@@ -42,7 +42,7 @@ pub(super) fn order(files: &[(Location, Entry)], first: usize, reading: &Reading
         Err(error) if !error.is::<OutOfOrder>() => Err(error),
         Err(_) => sort(&survey, reading),
         Ok(findings) => {
-            let families = tally_of(&findings).families;
+            let families = families_of(&findings);
             match runs_of(&survey, first, findings) {
                 Some(runs) => Ok(Ordered { cells: Cells::InPlace(runs), families, bad_lines: 0 }),
                 None => sort(&survey, reading),
@@ -51,22 +51,15 @@ pub(super) fn order(files: &[(Location, Entry)], first: usize, reading: &Reading
     }
 }
 
-fn tally_of(findings: &[Findings]) -> Tally {
-    let mut tally = Tally::sum(findings.iter().map(|found| &found.tally));
+fn families_of(findings: &[Findings]) -> Vec<FamilyTally> {
+    let mut families = FamilyTally::sum(findings.iter().flat_map(|found| &found.tally.families));
     // The versions of a column that spans slices were not counted together.
     let mut edges: Vec<_> = findings.iter().filter_map(|found| found.first.as_ref().zip(found.last.as_ref())).collect();
     edges.sort_by_key(|(first, _)| first.get());
     if edges.array_windows().any(|[(_, last), (first, _)]| last.get().column() == first.get().column()) {
-        forget_versions(&mut tally);
+        families.iter_mut().for_each(FamilyTally::forget_versions);
     }
-    tally
-}
-
-/// For cells that were not counted in order. With a single timestamp there is still a single version.
-pub(super) fn forget_versions(tally: &mut Tally) {
-    for family in &mut tally.families {
-        family.versions = if family.oldest < family.newest { Retention::ALL_VERSIONS } else { 1 };
-    }
+    families
 }
 
 /// `None` unless the files can be put into one ascending sequence.
@@ -103,9 +96,9 @@ fn sort(survey: &Survey, reading: &Reading) -> Result<Ordered> {
     let sorted = sorter.finish()?;
     reading.notes.add("the input was not in order, so it was sorted; among equal keys the last in the input won");
 
-    let mut tally = tally_of(&findings);
-    forget_versions(&mut tally);
-    Ok(Ordered { cells: Cells::Sorted(sorted), families: tally.families, bad_lines: 0 })
+    let mut families = families_of(&findings);
+    families.iter_mut().for_each(FamilyTally::forget_versions);
+    Ok(Ordered { cells: Cells::Sorted(sorted), families, bad_lines: 0 })
 }
 
 impl StockSource {

@@ -84,6 +84,8 @@ fn nightly_backups() {
     assert_eq!(guide.blocks.len(), 0);
 
     let job = |options| hferry(format!("export {} out --metrics-file {metrics} {options}", guide.orders()));
+    job("--dry-run".into()).fails(2);
+    assert_eq!(gauge(&metrics, "hferry_exit_status"), 0.0, "a dry run is no backup, even if it fails");
     job(String::new()).fails(2);
     job(format!("--dry-run -c {}", hbase.address())).ok();
     assert_eq!(read(["exit_status", "last_success_timestamp_seconds", "cells"]), [2.0, success, 0.0]);

@@ -23,6 +23,7 @@ pub use outcomes::{Handover, Outcomes};
 use planner::{FilesFirst, Planner};
 use round::{Plan, Round, Stamp};
 pub use share::run_share;
+use step::Premises;
 pub use step::{Layers, Step, View, Views};
 pub use task::Task;
 
@@ -36,19 +37,9 @@ pub fn plan(command: &str, task: &Task, folder: &Location, division: &Division, 
     let began = now_millis();
     let plan = || {
         let (stamp, command, task, division) = (Stamp::new()?, command.into(), task.clone(), division.clone());
-        anyhow::Ok(Plan {
-            stamp,
-            command,
-            task,
-            division,
-            began,
-            shares: 0,
-            tables: Vec::new(),
-            unpaired: Vec::new(),
-            views: Views::new(),
-            layers: Layers::new(),
-            ordering: None,
-        })
+        let premises = Premises { began, is_mounted: division.is_mounted, layers: Layers::new(), views: Views::new() };
+        let (tables, unpaired) = (Vec::new(), Vec::new());
+        anyhow::Ok(Plan { stamp, command, task, division, premises, shares: 0, tables, unpaired, ordering: None })
     };
     let session = plan().and_then(|plan| {
         let mut session = plan.session(control)?;
@@ -80,7 +71,7 @@ pub fn finish(folder: &Location, control: &Control) -> Result<Finished> {
     let round = Round::last_planned(folder)?;
     let mut plan = round.plan()?;
     let (command, began, mut task, mut session) =
-        (plan.command.clone(), plan.began, plan.task.clone(), plan.session(control)?);
+        (plan.command.clone(), plan.premises.began, plan.task.clone(), plan.session(control)?);
     let (missing, mut layers) = session.outcomes.load(&round, plan.stamp.id, plan.shares, &session.resources)?;
     if let Some(first) = missing.first() {
         let (missing, all) = (missing.len(), plan.shares);
@@ -91,8 +82,8 @@ pub fn finish(folder: &Location, control: &Control) -> Result<Finished> {
     }
     match plan.ordering.take() {
         Some(identity) => {
-            plan.layers.insert(identity, std::mem::take(&mut layers));
-            (plan.stamp, session.layers) = (Stamp::new()?, plan.layers.clone());
+            plan.premises.layers.insert(identity, std::mem::take(&mut layers));
+            (plan.stamp, session.layers) = (Stamp::new()?, plan.premises.layers.clone());
             session.step = Step::Plan(Box::new(Planner { round: Round::next(folder, true)?, plan }));
         }
         None => {

@@ -6,6 +6,7 @@ use super::deal::{cut, deal};
 use super::ordering::Ordering;
 use super::round::{Plan, PlannedTable, Round};
 use super::share::{Assignment, Duty, Share};
+use super::step::Premises;
 use super::{Handover, Layers, Task};
 use crate::format::sealed::Sealed;
 use crate::job::destination::Route;
@@ -120,8 +121,9 @@ impl Planner {
         };
         let planned = |table: &TableReport| PlannedTable { source: table.source.clone(), notes: table.notes.so_far() };
         let tables = report.tables.iter().map(planned).collect();
-        let views = session.views.lock().clone();
-        self.write(Plan { shares: dealt.len(), tables, views, ..self.plan.clone() }, session, share)
+        let mut plan = Plan { shares: dealt.len(), tables, ..self.plan.clone() };
+        plan.premises.views = session.views.lock().clone();
+        self.write(plan, session, share)
     }
 
     /// Each share takes files that follow one another, so that the last in the input still wins.
@@ -172,8 +174,9 @@ impl Planner {
             let limits = &mut task.running_mut().limits;
             limits.rate = limits.rate.map(|rate| (rate / count as u64).max(1));
             let has_own_temp_dir = limits.temp_dir == default_temp_dir;
-            let (stamp, began, is_mounted) = (plan.stamp.clone(), plan.began, plan.division.is_mounted);
-            Share { stamp, count, task, began, is_mounted, has_own_temp_dir, layers, views: plan.views.clone(), duty }
+            let Premises { began, is_mounted, ref views, .. } = plan.premises;
+            let premises = Premises { began, is_mounted, layers, views: views.clone() };
+            Share { stamp: plan.stamp.clone(), count, task, premises, has_own_temp_dir, duty }
                 .save(&self.round.share_file(number))
         })?;
         plan.save(&self.round.plan_file()).map(|()| count)

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Division, Layers, Task, Views};
+use super::step::Premises;
+use super::{Division, Task};
 use crate::format::sealed::Sealed;
 use crate::job::{Control, Session};
 use crate::runtime::Noted;
@@ -36,13 +37,11 @@ pub struct Plan {
     pub command: String,
     pub task: Task,
     pub division: Division,
-    pub began: i64,
+    pub premises: Premises,
     pub shares: usize,
     pub tables: Vec<PlannedTable>,
     /// The two sides and the error of each table that only one side of a comparison had.
     pub unpaired: Vec<[String; 3]>,
-    pub layers: Layers,
-    pub views: Views,
     /// The identity of the input that this round's shares put into order, if that is all that they do.
     pub ordering: Option<String>,
 }
@@ -101,11 +100,7 @@ impl Stamp {
 
 impl Plan {
     pub fn session(&self, control: &Control) -> Result<Session> {
-        let mut session = Session::new(self.task.running(), control)?;
-        (session.started, session.is_mounted, session.layers) =
-            (self.began, self.division.is_mounted, self.layers.clone());
-        session.views = self.views.clone().into();
-        Ok(session)
+        self.premises.clone().session(self.task.running(), control)
     }
 }
 

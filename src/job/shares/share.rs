@@ -8,9 +8,10 @@ use super::moving::{self, Begun};
 use super::ordering::Ordering;
 use super::outcomes::Outcome;
 use super::round::{Planned, Round, Stamp};
-use super::{Layers, Step, Task, Views, comparing};
+use super::step::Premises;
+use super::{Step, Task, comparing};
 use crate::job::plan::Unit;
-use crate::job::{Control, Running, Session};
+use crate::job::{Control, Running};
 use crate::model::KeyRange;
 use crate::storage::Location;
 
@@ -21,12 +22,10 @@ pub struct Share {
     pub count: usize,
     /// With only the tables that this share has ranges of.
     pub task: Task,
-    pub began: i64,
-    pub is_mounted: bool,
+    /// With only the layers that it reads.
+    pub premises: Premises,
     /// The operator named none, so each machine takes its default.
     pub has_own_temp_dir: bool,
-    pub layers: Layers,
-    pub views: Views,
     pub duty: Duty,
 }
 
@@ -57,8 +56,7 @@ pub fn run_share(folder: &Location, number: usize, jobs: Option<usize>, control:
     if file.stat()?.is_none() && number >= round.plan()?.shares {
         return Ok(false);
     }
-    let Share { stamp, count, mut task, began, is_mounted, has_own_temp_dir, layers, views, duty } =
-        Share::load_own(&file)?;
+    let Share { stamp, count, mut task, premises, has_own_temp_dir, duty } = Share::load_own(&file)?;
     if Outcome::of_plan(stamp.id, &outcome_file)?.is_some() {
         return Ok(false);
     }
@@ -68,10 +66,8 @@ pub fn run_share(folder: &Location, number: usize, jobs: Option<usize>, control:
         limits.temp_dir = Running::default().limits.temp_dir;
     }
     let attempt = Uuid::new_v4().simple().to_string()[..12].to_owned();
-    let mut session = Session::new(task.running(), control)?;
-    (session.step, session.started, session.is_mounted, session.layers) =
-        (Step::Share(attempt.clone()), began, is_mounted, layers);
-    session.views = views.into();
+    let mut session = premises.session(task.running(), control)?;
+    session.step = Step::Share(attempt.clone());
     let record =
         |tables, layer| Outcome { plan: stamp.id, attempt: attempt.clone(), tables, layer }.record(&outcome_file);
     let counts = match (&duty, &task) {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Handover;
 use super::planner::Planner;
 use super::round::{Plan, Round};
-use crate::job::{Input, Report, Session};
+use crate::job::{Control, Input, Report, Running, Session};
 use crate::model::FamilyTally;
 use crate::source::Stack;
 
@@ -24,6 +24,24 @@ pub struct View {
     /// Found by a scan, where the schema could not be read.
     pub families: Option<Vec<FamilyTally>>,
     pub is_partial: bool,
+}
+
+/// What every step of a planned job takes as given.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Premises {
+    pub began: i64,
+    pub is_mounted: bool,
+    pub layers: Layers,
+    pub views: Views,
+}
+
+impl Premises {
+    pub fn session(self, running: &Running, control: &Control) -> Result<Session> {
+        let mut session = Session::new(running, control)?;
+        (session.started, session.is_mounted) = (self.began, self.is_mounted);
+        (session.layers, session.views) = (self.layers, self.views.into());
+        Ok(session)
+    }
 }
 
 /// Which of a job's steps this process takes.

@@ -40,7 +40,7 @@ pub fn check_loadable(
             notes.add(format!("family {name:?}: large values move to MOB files at the next compaction"));
         }
     }
-    let is_coprocessor = |name: &[u8]| name.to_ascii_lowercase().starts_with(b"coprocessor$");
+    let is_coprocessor = |name: &[u8]| name.to_ascii_lowercase().starts_with(TableSchema::COPROCESSOR.as_bytes());
     if let Some((_, class)) = schema.settings.attributes.iter().find(|(name, _)| is_coprocessor(name)) {
         losses.push(format!(
             "{table} has the coprocessor {class:?}, which does not see loaded cells and so cannot index or check them"
