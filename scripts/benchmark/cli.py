@@ -17,8 +17,8 @@ from .jobs import JOBS, Job, Run, limits, ten_rows
 from .measure import Cost, Failure, typical
 from .server import ROOT, Server
 from .shapes import SHAPES, SIZES, USUAL
+from .ways import WAYS
 
-WAYS = {"codecs": ways.codecs, "stores": ways.stores, "commands": ways.commands}
 OTHER_JOBS = ["namespace", "gateways", "s3", *secured.SECURITY, *WAYS, "distance", "spark", "ranges", "limits"]
 
 
@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     lists = {"jobs": [*JOBS, *OTHER_JOBS], "shapes": [*SHAPES]}
     for name, known in lists.items():
         parser.add_argument(f"--{name}", nargs="+", default=known, metavar="NAME", help=f"any of {','.join(known)}")
-    parser.add_argument("--size", choices=SIZES, default="full", help="quick is a twentieth of full, the default")
+    parser.add_argument("--size", choices=SIZES, default="full", help="tiny is ten records; quick is 5%% of full")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="report the median of N runs")
     parser.add_argument("--only-hferry", action="store_true", help="leave the stock tools out")
     parser.add_argument("--no-check", action="store_true", help="leave Java's check of each result out")
@@ -128,9 +128,9 @@ def measure_all(bench: Bench, options: argparse.Namespace, tables: dict[tuple[st
             for shape in filter(USUAL.__contains__, options.shapes):
                 case = Case.of(its_bench, shape, size)
                 add(report.RATIO_COLUMNS, compare_job(case, shape, name, secured.job(name), options))
+    for name in filter(jobs.__contains__, WAYS):
+        add(ways.COLUMNS, WAYS[name](bench, {shape: Case.of(bench, shape, size) for shape in options.shapes}))
     for shape in filter(("records", "metrics").__contains__, options.shapes):
-        for name in filter(jobs.__contains__, WAYS):
-            add(ways.COLUMNS, WAYS[name](Case.of(bench, shape, size), shape))
         if "distance" in jobs:
             add(distance.COLUMNS, [distance.compare(Case.of(bench, shape, size), shape, repeat)])
         if "spark" in jobs:

@@ -5,7 +5,7 @@ import multiprocessing
 import socket
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from .case import Case
@@ -56,21 +56,24 @@ def serve(listeners: dict[int, socket.socket], delay: float) -> None:
 
 
 @contextmanager
-def proxy(first_port: int, round_trip: float) -> Iterator[str]:
-    """Gives the option that leads hferry through it to ZooKeeper, the master and the region server."""
-    listeners = {port: socket.create_server(("127.0.0.1", 0)) for port in range(first_port, first_port + 3)}
+def proxy(ports: Iterable[int], round_trip: float) -> Iterator[dict[int, int]]:
+    """Gives its own port for each of these."""
+    listeners = {port: socket.create_server(("127.0.0.1", 0)) for port in ports}
     process = multiprocessing.get_context("fork").Process(target=serve, args=(listeners, round_trip / 2))
     process.start()
     try:
-        ways = ((port, listener.getsockname()[1]) for port, listener in listeners.items())
-        yield "--resolve=" + ",".join(
-            f"{host}:{port}=127.0.0.1:{ours}" for port, ours in ways for host in ("127.0.0.1", "localhost")
-        )
+        yield {port: listener.getsockname()[1] for port, listener in listeners.items()}
     finally:
         process.kill()
         process.join()
         for listener in listeners.values():
             listener.close()
+
+
+def resolving(ports: Mapping[int, int]) -> str:
+    """The option that leads hferry through a proxy."""
+    hosts = ("127.0.0.1", "localhost")
+    return "--resolve=" + ",".join(f"{host}:{port}=127.0.0.1:{ours}" for port, ours in ports.items() for host in hosts)
 
 
 def compare(case: Case, shape: str, repeat: int) -> list[str]:
@@ -79,8 +82,8 @@ def compare(case: Case, shape: str, repeat: int) -> list[str]:
     for _ in range(repeat):
         for round_trip, runs in costs.items():
             case.prepare()
-            with proxy(case.server.port, round_trip) as option:
-                runs.append(case.hferry("copy", case.source, case.fresh_target(), option))
+            with proxy(case.server.ports, round_trip) as ports:
+                runs.append(case.hferry("copy", case.source, case.fresh_target(), resolving(ports)))
             print(f"{case.source}: {round_trip * 1000:.0f} ms away: {runs[-1]}", file=sys.stderr)
             if case.bench.check:
                 case.check_target()

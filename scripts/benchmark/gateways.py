@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from . import report
 from .case import Bench, Case
 from .measure import Cost, measure, typical
-from .server import HBASE, ROOT
+from .server import HBASE, ROOT, Server
 from .shapes import SHAPES
 
 GATEWAY_SHAPES = ("records", "metrics")
@@ -29,19 +29,27 @@ def happybase_python() -> Path:
     return folder / "bin/python"
 
 
+@contextmanager
+def gateways(server: Server) -> Iterator[dict[int, int]]:
+    """Runs one of each kind, and gives their ports."""
+    ports = {kind: server.port + 3 + kind for kind in SCHEMES}
+    with ExitStack() as stack:
+        for kind, port in ports.items():
+            stack.callback(subprocess.check_call, [HBASE, "stop", str(server.folder), f"thrift{port}"])
+            subprocess.run([HBASE, "thrift", server.folder, str(kind), str(port)], check=True)
+        yield ports
+
+
 class Gateways:
     def __init__(self, bench: Bench, repeat: int, with_happybase: bool) -> None:
         self.bench, self.server, self.repeat = bench, bench.server, repeat
         self.python = happybase_python() if with_happybase else None
-        self.ports = {kind: self.server.port + 3 + kind for kind in SCHEMES}
+        self.ports: dict[int, int] = {}
         # What hferry chooses by itself, given to both sides.
         self.jobs = str(max(4, 2 * bench.cores))
 
     def compare(self, shapes: Sequence[str], size: str) -> Iterator[list[str]]:
-        with ExitStack() as stack:
-            for kind, port in self.ports.items():
-                stack.callback(subprocess.check_call, [HBASE, "stop", str(self.server.folder), f"thrift{port}"])
-                subprocess.run([HBASE, "thrift", self.server.folder, str(kind), str(port)], check=True)
+        with gateways(self.server) as self.ports:
             for shape in filter(GATEWAY_SHAPES.__contains__, shapes):
                 self.warm_up(shape)
                 case = self.case(shape, SHAPES[shape].rows_at(size), "times=1")

@@ -124,7 +124,7 @@ JOBS = {
         hferry={"copy --bulk": lambda c: c.hferry("copy", c.source, c.fresh_target(), "--bulk")},
         check=Case.check_target,
         wall_targets=dict.fromkeys(BULK_SHAPES, 4),
-        shapes=BULK_SHAPES,
+        shapes=(*BULK_SHAPES, *UNUSUAL),
     ),
     "snapshot-export": Job(
         stock=lambda c: c.stock("Export", c.source, c.output),

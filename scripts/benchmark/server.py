@@ -32,6 +32,8 @@ class Server:
             start = [HBASE, "start", str(folder), "auto", *SETTINGS]
             subprocess.run(start, env={"RIG_HEAP": "6g", **os.environ, "RIG_SECURITY": security}, check=True)
         self.port = int(self._port())
+        # Of ZooKeeper, the master and the region server.
+        self.ports = range(self.port, self.port + 3)
         self.address = f"127.0.0.1:{self.port}"
         # What leads hferry to this server.
         self.environment = {"HFERRY_CLUSTER": str(folder / "conf") if security else self.address}

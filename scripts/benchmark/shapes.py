@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # Sizes, as multiples of a shape's rows.
-SIZES = {"quick": 0.05, "full": 1.0, "tenfold": 10.0}
+SIZES = {"tiny": 0.00001, "quick": 0.05, "full": 1.0, "tenfold": 10.0}
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Shape:
     is_compacted: bool = True
 
     def rows_at(self, size: str) -> int:
-        return round(self.rows * SIZES[size])
+        return max(1, round(self.rows * SIZES[size]))
 
 
 # 1.4 GB of records, 0.4 GB of metrics, 0.4 GB of wide rows and 1 GB of blobs.
