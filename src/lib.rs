@@ -52,5 +52,5 @@ pub mod internal {
     #[cfg(fuzzing)]
     pub use crate::model::{Batch, BatchBuilder, CellType, Counter, FamilySchema, KeyRange};
     pub use crate::runtime::block_on;
-    pub use crate::storage::{Access, FileReader, Location};
+    pub use crate::storage::{Access, FileReader, Location, Stream};
 }

@@ -72,8 +72,8 @@ def stores(bench: Bench, cases: Cases) -> Rows:
     for kind in STORES:
         with storage(kind, bench.folder / "way") as (root, variables):
             # A new server is slow at first.
-            bench_table = Case.of(bench, "records", "quick")
-            bench_table.hferry("export", bench_table.source, f"{root}/first", variables=variables)
+            warm = Case.of(bench, "records", "quick")
+            warm.hferry("export", warm.source, f"{root}/first", variables=variables)
             for shape, case in cases.items():
                 uri = f"{root}/{shape}"
                 case.prepare()
@@ -83,8 +83,12 @@ def stores(bench: Bench, cases: Cases) -> Rows:
                 case.clear()
 
 
-def through(ways: Mapping[str, str], cases: Cases) -> Rows:
+def through(bench: Bench, ways: Mapping[str, str], cases: Cases) -> Rows:
     """`ways` has the option that leads through each. Thrift1 takes a call for each timestamp that it writes."""
+    # A new gateway is slow at first.
+    warm = Case.of(bench, "records", "quick")
+    for option in ways.values():
+        warm.hferry("verify", warm.source, warm.source, option)
     for shape, case in cases.items():
         for way, option in ways.items():
             is_native = "thrift" not in option
@@ -96,18 +100,20 @@ def through(ways: Mapping[str, str], cases: Cases) -> Rows:
             yield row("import", shape, way, into_target(case, "import", case.output, option))
             if is_native:
                 yield row("import --bulk", shape, way, into_target(case, "import", case.output, "--bulk", option))
+                yield row("copy --bulk", shape, way, into_target(case, "copy", case.source, "--bulk", option))
             case.clear()
 
 
 def transports(bench: Bench, cases: Cases) -> Rows:
     with gateways(bench.server) as ports:
-        yield from through({f"Thrift{n}": f"-c{SCHEMES[n]}://127.0.0.1:{port}" for n, port in ports.items()}, cases)
+        ways = {f"Thrift{kind}": f"-c{SCHEMES[kind]}://127.0.0.1:{port}" for kind, port in ports.items()}
+        yield from through(bench, ways, cases)
 
 
 def far(bench: Bench, cases: Cases) -> Rows:
     with gateways(bench.server) as ports, proxy([*bench.server.ports, ports[2]], ROUND_TRIP) as ours:
         ways = {"native, far": resolving(ours), "Thrift2, far": f"-c{SCHEMES[2]}://127.0.0.1:{ours[ports[2]]}"}
-        yield from through(ways, cases)
+        yield from through(bench, ways, cases)
 
 
 def commands(_: Bench, cases: Cases) -> Rows:

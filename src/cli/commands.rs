@@ -234,6 +234,7 @@ impl Copy {
 }
 
 #[derive(Args)]
+#[command(mut_arg("exclude", |for_namespaces| for_namespaces.hide(true)))]
 pub struct Load {
     /// A folder with a folder of HFiles for each family: a path or a URI
     folder: String,

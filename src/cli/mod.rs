@@ -24,6 +24,7 @@ use metrics::MetricsFile;
 use crate::job::{Control, Report};
 use crate::model::Fault;
 use crate::security::exit_at_once;
+use crate::storage::Allowance;
 
 /// How a command ended, unless it failed before it had anything to report.
 enum End {
@@ -40,6 +41,7 @@ pub fn main() -> ! {
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let control = Control::default();
     terminal::start(&cli.output, &control);
+    Allowance::until(&control.stop);
     // All output is flushed where it is written, since a failure to write it has to be reported.
     exit_at_once(conclude(&cli, asks_for_dry_run(&matches), &control).unwrap_or_else(failed))
 }

@@ -191,10 +191,10 @@ impl StagingOption {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct RunningOptions {
-    /// How many ranges are worked on at once [default: twice the cores, at least 4, as far as the memory allows]
+    /// How many ranges are worked on at once, as far as --memory allows [default: twice the cores, from 4 to 10]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
-    /// The memory for cells and for sorting [default: 160MiB]
+    /// The memory for cells and for sorting [default: 160MiB, or 16MiB for each of --jobs if that is more]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     memory: Option<u64>,
     /// The most bytes of cells a second, such as 50MiB

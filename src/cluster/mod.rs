@@ -30,10 +30,18 @@ use crate::storage::DelegationToken;
 /// Above this a server logs a warning, or refuses the call (`hbase.rpc.rows.warning.threshold`).
 const MAX_MUTATIONS: usize = 5000;
 
-/// No call is made yet. `calls_per_server` caps those in flight to one server.
-pub fn connect(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Arc<dyn Cluster>> {
+/// The most that a job may have under way.
+#[derive(Clone, Copy)]
+pub struct Caps {
+    pub calls_per_server: usize,
+    /// Of one reply to a scan.
+    pub reply_bytes: usize,
+}
+
+/// No call is made yet.
+pub fn connect(site: &Site, patience: Patience, caps: Caps) -> Result<Arc<dyn Cluster>> {
     let Registry::Thrift(gateways) = site.registry()? else {
-        return Ok(Arc::new(rpc::Client::new(site, patience, calls_per_server)?));
+        return Ok(Arc::new(rpc::Client::new(site, patience, caps)?));
     };
     let dialer = gateway::Dialer::new(site, gateways)?;
     Ok(Arc::new(match gateways.kind {

@@ -24,13 +24,6 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    /// Reads the files that an HBase installation with this configuration folder would read.
-    pub fn load_folder(&mut self, folder: &Path) -> Result<()> {
-        self.load_hadoop_files(Some(folder), &variable)?;
-        let file = folder.join(HBASE_SITE);
-        if file.exists() { self.load_file(&file) } else { Ok(()) }
-    }
-
     /// As on HBase's class path, a file in its folder hides the one of the same name in Hadoop's.
     pub(super) fn load_hadoop_files(
         &mut self,

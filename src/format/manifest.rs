@@ -176,7 +176,7 @@ pub struct Inventory {
 impl Inventory {
     pub fn take(folder: &Location) -> Result<Inventory> {
         let sizes = |folder: &Location| -> Result<BTreeMap<_, _>> {
-            let entries = if folder.stat()?.is_some() { folder.list()? } else { Vec::new() };
+            let entries = folder.list_if_present()?;
             Ok(entries.into_iter().filter(|entry| !entry.is_folder).map(|entry| (entry.name, entry.length)).collect())
         };
         Ok(Inventory { folder: folder.clone(), parts: sizes(folder)?, indexes: sizes(&folder.join(INDEX_FOLDER))? })

@@ -14,3 +14,6 @@ pub mod snapshot;
 #[cfg(test)]
 mod testing;
 pub mod varint;
+
+/// Room for the largest cell, even if compression made it larger, and the cells before it.
+const MAX_BLOCK_BYTES: usize = 2 * crate::model::MAX_CELL_BYTES;

@@ -3,13 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use super::varint;
-use crate::model::Fault;
-
-/// Marks bad data, so that it stays apart from a failure of the storage under it.
-#[cold]
-pub fn damage(text: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, Fault::Damaged(text.into()))
-}
+use crate::model::damage;
 
 #[cold]
 pub fn cut() -> io::Error {
@@ -17,7 +11,7 @@ pub fn cut() -> io::Error {
 }
 
 /// Shows `look` the next bytes. `spare` grows only by what the input really holds.
-#[inline]
+#[inline(always)]
 pub fn with_bytes<T, E: From<io::Error>>(
     input: &mut impl BufRead,
     length: usize,
@@ -59,12 +53,17 @@ fn pass(input: &mut impl BufRead, mut length: u64, mut look: impl FnMut(&[u8])) 
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub fn read_array<const N: usize>(input: &mut impl BufRead) -> io::Result<[u8; N]> {
     if let Some(&array) = input.fill_buf()?.first_chunk() {
         input.consume(N);
         return Ok(array);
     }
+    gather_array(input)
+}
+
+#[cold]
+fn gather_array<const N: usize>(input: &mut impl BufRead) -> io::Result<[u8; N]> {
     let mut array = [0; N];
     gather(input, N, &mut Vec::new())?.read_exact(&mut array)?;
     Ok(array)
@@ -76,7 +75,7 @@ pub fn read_u32(input: &mut impl BufRead) -> io::Result<u32> {
 }
 
 /// Returns the number and the bytes that it took.
-#[inline]
+#[inline(always)]
 pub fn read_uvint(input: &mut impl BufRead) -> io::Result<(u64, usize)> {
     read_varint(input, varint::read_uvint)
 }
@@ -90,7 +89,7 @@ pub fn read_count(input: &mut impl BufRead) -> io::Result<usize> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_varint<T>(input: &mut impl BufRead, parse: impl Fn(&mut &[u8]) -> Option<T>) -> io::Result<(T, usize)> {
     let buffer = input.fill_buf()?;
     let mut rest = buffer;
@@ -99,6 +98,11 @@ fn read_varint<T>(input: &mut impl BufRead, parse: impl Fn(&mut &[u8]) -> Option
         input.consume(length);
         return Ok((number, length));
     }
+    gather_varint(input, parse)
+}
+
+#[cold]
+fn gather_varint<T>(input: &mut impl BufRead, parse: impl Fn(&mut &[u8]) -> Option<T>) -> io::Result<(T, usize)> {
     let mut bytes = [0; varint::MAX_LENGTH];
     for length in 1..=bytes.len() {
         [bytes[length - 1]] = read_array(input)?;

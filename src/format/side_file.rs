@@ -4,11 +4,11 @@
 //! "crc\0" | u32 bytes in a chunk | a CRC-32 for each chunk
 //! ```
 
-use std::io::{self, ErrorKind};
+use std::io;
 
 use anyhow::Result;
 
-use crate::model::Fault;
+use crate::model::damage;
 use crate::storage::FileReader;
 
 const HEADER: u64 = 8;
@@ -25,14 +25,12 @@ pub fn checked(file: FileReader) -> Result<FileReader> {
         return Ok(file);
     }
     let sums = side.open()?;
-    let mismatch = move |what: &str| {
-        Fault::Damaged(format!("{location} is {what}, going by its checksums in {side}; copy it again"))
-    };
+    let mismatch = move |what: &str| format!("{location} is {what}, going by its checksums in {side}; copy it again");
     let header = sums.read_at(0, HEADER as usize)?;
     let chunk = header.strip_prefix(b"crc\0").and_then(|size| size.try_into().ok()).map_or(0, u32::from_be_bytes);
     let chunk = u64::from(chunk);
     if !(1..=MAX_CHUNK).contains(&chunk) || sums.length() != HEADER + 4 * file.length().div_ceil(chunk) {
-        return Err(mismatch("cut or changed").into());
+        return Err(damaged!("{}", mismatch("cut or changed")));
     }
     Ok(file.clone().read_by(move |offset, length| {
         let (first, end) = (offset / chunk, (offset + length as u64).div_ceil(chunk));
@@ -41,10 +39,7 @@ pub fn checked(file: FileReader) -> Result<FileReader> {
         let wanted = sums.read_at(HEADER + 4 * first, 4 * (end - first) as usize).map_err(io::Error::other)?;
         let mut pairs = bytes.chunks(chunk as usize).zip(wanted.chunks(4));
         match pairs.position(|(bytes, wanted)| crc_fast::crc32_iso_hdlc(bytes).to_be_bytes() != wanted) {
-            Some(bad) => {
-                let damage = mismatch(&format!("damaged at offset {}", start + bad as u64 * chunk));
-                Err(io::Error::new(ErrorKind::InvalidData, damage))
-            }
+            Some(bad) => Err(damage(mismatch(&format!("damaged at offset {}", start + bad as u64 * chunk)))),
             None => Ok(bytes.slice((offset - start) as usize..).split_to(length)),
         }
     }))

@@ -6,7 +6,7 @@
 pub const MAX_LENGTH: usize = 10;
 
 /// Protobuf's form: seven bits a byte, the lowest first. With prost's reader an export takes a tenth more CPU to decode.
-#[inline]
+#[inline(always)]
 pub fn read_uvint(input: &mut &[u8]) -> Option<u64> {
     if let [byte @ 0..0x80, rest @ ..] = *input {
         *input = rest;
@@ -30,11 +30,6 @@ pub fn write_uvint(mut number: u64, output: &mut Vec<u8>) {
         number >>= 7;
     }
     output.push(number as u8);
-}
-
-#[inline]
-pub fn uvint_length(number: u64) -> usize {
-    ((number | 1).ilog2() as usize * 9 + 73) / 64
 }
 
 /// The bytes that an hvint takes, told by its first one.
@@ -101,7 +96,7 @@ mod tests {
             let (mut ours, mut theirs) = (Vec::new(), Vec::new());
             write_uvint(number, &mut ours);
             prost::encoding::encode_varint(number, &mut theirs);
-            assert_eq!((&ours, uvint_length(number)), (&theirs, theirs.len()));
+            assert_eq!(ours, theirs);
             assert_eq!(read_uvint(&mut &*ours), Some(number));
             assert_eq!(read_uvint(&mut &ours[..ours.len() - 1]), None);
         }

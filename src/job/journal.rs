@@ -150,8 +150,7 @@ impl Journal {
     /// The unfinished jobs in the checkpoint directory.
     pub fn others(running: &Running) -> Result<Vec<Header>> {
         let folder = running.checkpoints()?;
-        let entries = if folder.is_folder()? { folder.list()? } else { Vec::new() };
-        let entries = entries.into_iter().filter(|entry| entry.is_folder);
+        let entries = folder.list_if_present()?.into_iter().filter(|entry| entry.is_folder);
         entries.filter_map(|entry| Header::load_whole(&folder.join(&entry.name).join(HEADER)).transpose()).collect()
     }
 

@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::shares::{Layers, Outcomes, Step, View, Views};
 use super::{Input, Running, Table, Wanted, carry};
-use crate::cluster::{self, Cluster, Patience};
+use crate::cluster::{self, Caps, Cluster, Patience};
 use crate::config::{Configuration, Hosts, Identity, Site};
 use crate::model::{Date, Selection, TimeRange};
 use crate::runtime::{Notes, Progress, Resources, Stop, now_millis};
@@ -45,18 +45,20 @@ pub struct Session {
     pub layers: Layers,
     pub views: Mutex<Views>,
     pub outcomes: Outcomes,
-    calls_per_server: usize,
+    caps: Caps,
     clusters: Mutex<HashMap<Way, Arc<dyn Cluster>>>,
 }
 
 impl Session {
     pub fn new(running: &Running, control: &Control) -> Result<Session> {
         let resources = Resources::new(&running.limits, control.stop.clone(), control.progress.clone())?;
-        Allowance { budget: resources.budget.clone(), retry_for: running.retry_for, stop: control.stop.clone() }
-            .grant();
+        Allowance { budget: resources.budget.clone(), retry_for: running.retry_for }.grant();
         // Each table holds a lock file open, and each store file of a snapshot its own. The usual soft limit is 1024.
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let calls_per_server = running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER);
+        // A worker that compares holds a reply from each side, and reads the next two ahead.
+        let caps = Caps { calls_per_server, reply_bytes: resources.memory / resources.jobs / 4 };
         Ok(Session {
             resources,
             patience: Patience::new(running.retry_for, control.stop.clone()),
@@ -66,7 +68,7 @@ impl Session {
             layers: Layers::new(),
             views: Mutex::default(),
             outcomes: Outcomes::default(),
-            calls_per_server: running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER),
+            caps,
             clusters: Mutex::default(),
         })
     }
@@ -74,7 +76,7 @@ impl Session {
     pub fn cluster(&self, site: &Site) -> Result<Arc<dyn Cluster>> {
         let key = (site.registry()?.to_string(), site.identity()?, site.hosts.clone(), site.configuration.clone());
         let mut clusters = self.clusters.lock();
-        let connect = || cluster::connect(site, self.patience.clone(), self.calls_per_server);
+        let connect = || cluster::connect(site, self.patience.clone(), self.caps);
         let cluster = clusters.get(&key).cloned().map_or_else(connect, Ok)?;
         Ok(clusters.entry(key).or_insert(cluster).clone())
     }
@@ -123,7 +125,7 @@ impl Session {
     }
 
     fn open_table(&self, table: &Table, reading: &Reading) -> Result<Arc<dyn Source>> {
-        let (cluster, key) = (self.cluster(&table.site)?, format!("{} at {}", table.name, table.site.registry()?));
+        let (cluster, key) = (self.cluster(&table.site)?, View::key(table)?);
         carry::check_source(&cluster.carries()?, &reading.selection)?;
         let planned = self.views.lock().get(&key).filter(|_| self.step.follows_plan()).cloned();
         let families = planned.as_ref().and_then(|planned| planned.families.clone());

@@ -105,6 +105,8 @@ pub struct Policy {
     pub fsync_wal: bool,
     /// Remove the HFiles that were loaded, if they are on the cluster's file system.
     pub consume_input: bool,
+    /// Take the label numbers in another tool's HFiles to be the target cluster's.
+    pub trusts_labels: bool,
     /// Write only what differs.
     pub repair: bool,
     /// In a repair, delete the cells that only the target has.

@@ -44,7 +44,8 @@ impl ToBulk {
         let mut to = ToTable::new(session.cluster(&table.site)?, table.name.clone())?;
         let is_load = matches!(input, Input::HFiles(_));
         // Files with a list of ours say where their labels are from, or that nobody knows.
-        to.trusts_labels = matches!(input, Input::HFiles(path) if path.join(List::NAME).stat()?.is_none());
+        to.trusts_labels = (job.policy.trusts_labels || job.policy.allow_loss)
+            && matches!(input, Input::HFiles(path) if path.join(List::NAME).stat()?.is_none());
         let consumed = match input {
             Input::HFiles(folder) if job.policy.consume_input => Consumed::list(folder)?,
             _ => None,

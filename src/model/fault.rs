@@ -22,6 +22,12 @@ impl Fault {
     }
 }
 
+/// Marks bad data, so that it stays apart from a failure of the storage under it.
+#[cold]
+pub fn damage(text: impl Into<String>) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, Fault::Damaged(text.into()))
+}
+
 macro_rules! usage {
     ($($text:tt)*) => { anyhow::Error::new($crate::model::Fault::Usage(format!($($text)*))) };
 }

@@ -27,7 +27,7 @@ mod view;
 pub use batch::{BATCH_BYTES, Batch, BatchBuilder, Batches, has_cells};
 pub use cell::{Cell, CellKey, CellType, KEY_TAIL, LATEST_TIMESTAMP, MAX_CELL_BYTES, MAX_ROW_BYTES, OwnedCellKey, Tag};
 pub use date::{Date, parse_span};
-pub use fault::Fault;
+pub use fault::{Fault, damage};
 pub use filter::{Filter, StockRaw};
 pub use java_regex::JavaRegex;
 pub use key::{Escaped, Key, shared_length};

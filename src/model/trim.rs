@@ -6,7 +6,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use anyhow::{Result, ensure};
+
 use super::{Batch, BatchBuilder, Batches, Cell, Fate, Key, Retention, Tracker, filter_cells};
+
+/// The most of one column that waits in memory for its oldest live version.
+const MAX_HELD_BYTES: usize = if cfg!(test) { 1000 } else { 1 << 30 };
 
 /// Leaves out the versions that are surplus or past their family's TTL. They only await a compaction, and are not data.
 pub fn drop_surplus(cells: Batches, families: BTreeMap<Key, Retention>, now: i64) -> Batches {
@@ -22,7 +27,8 @@ pub fn trim(mut cells: Batches, families: BTreeMap<Key, Retention>, now: i64) ->
     if families.is_empty() {
         return cells;
     }
-    let mut trim = Trim { families, now, tracker: Tracker::new(now), held: Vec::new(), deleted: VecDeque::new() };
+    let mut trim =
+        Trim { families, now, tracker: Tracker::new(now), held: Vec::new(), held_bytes: 0, deleted: VecDeque::new() };
     Box::new(std::iter::from_fn(move || {
         let mut kept = BatchBuilder::default();
         match cells.next() {
@@ -30,7 +36,7 @@ pub fn trim(mut cells: Batches, families: BTreeMap<Key, Retention>, now: i64) ->
             None if !trim.held.is_empty() => trim.release(&mut kept),
             ended => return ended,
         }
-        Some(Ok(kept.finish()))
+        Some(trim.check_held().map(|()| kept.finish()))
     }))
 }
 
@@ -40,6 +46,7 @@ struct Trim {
     tracker: Tracker,
     /// The current column from its first deleted version on, a cell in each batch. One that is left out is emptied.
     held: Vec<Batch>,
+    held_bytes: usize,
     /// Where the deleted versions that are still wanted lie in `held`, newest first.
     deleted: VecDeque<usize>,
 }
@@ -61,6 +68,10 @@ impl Trim {
             Fate::Live { rank } if rank <= limit => {
                 let surplus = self.deleted.len().saturating_sub((limit - rank) as usize);
                 self.deleted.drain(..surplus).for_each(|at| self.held[at] = Batch::default());
+                // No older cell is kept by MIN_VERSIONS, so none can lack room.
+                if retention.versions == Retention::ALL_VERSIONS && rank >= retention.min_versions {
+                    self.deleted.clear();
+                }
             }
             // No older cell is live.
             Fate::Live { .. } | Fate::Deleted { alone: false } => self.deleted.clear(),
@@ -73,12 +84,26 @@ impl Trim {
             let mut one = BatchBuilder::default();
             one.push(cell);
             self.held.push(one.finish());
+            self.held_bytes += cell.bytes().len() + size_of::<Batch>();
         }
+    }
+
+    fn check_held(&self) -> Result<()> {
+        let Some(cell) = self.held.iter().rev().find_map(Batch::first) else { return Ok(()) };
+        ensure!(
+            self.held_bytes <= MAX_HELD_BYTES,
+            "the column of {} has over {} MiB of versions below a deleted one, which is too much to tell which of them \
+             its family keeps: leave out deleted cells with --no-deletes",
+            cell.key(),
+            MAX_HELD_BYTES >> 20
+        );
+        Ok(())
     }
 
     fn release(&mut self, kept: &mut BatchBuilder) {
         self.held.drain(..).for_each(|cell| kept.extend(&cell));
         self.deleted.clear();
+        self.held_bytes = 0;
     }
 }
 
@@ -103,6 +128,19 @@ mod tests {
         assert_eq!(left_out(versions(2)), ["r f:q 30 Put c"]);
         assert_eq!(left_out(versions(1)), ["r f:q 30 Put c", "r f:q 20 Put b"]);
         assert_eq!(left_out(Retention { min_versions: 2, ttl_millis: Some(1), ..versions(5) }), ["r f:q 30 Put c"]);
+    }
+
+    #[test]
+    fn a_long_column_is_not_held_without_need_or_without_end() {
+        let live = (1..100).rev().map(|time| format!("r f:q {time} Put v"));
+        let column: Vec<_> = ["r f:q 200 Delete".into(), "r f:q 200 Put v".into()].into_iter().chain(live).collect();
+        let read = |versions, min_versions| {
+            let retention = Retention { versions, min_versions, keeps_deleted: true, ..Retention::UNKNOWN };
+            let batches = trim(stream(&column), [("f".into(), retention)].into(), 1000);
+            batches.map(|batch| Ok(batch?.iter().count())).sum::<Result<usize>>()
+        };
+        assert_eq!(read(Retention::ALL_VERSIONS, 3).unwrap(), 101);
+        assert!(read(5000, 0).unwrap_err().to_string().contains("--no-deletes"));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! pool, and only the clients that are async by nature on its workers.
 
 mod budget;
+mod notes;
 mod progress;
 mod read_ahead;
 mod resources;
@@ -12,7 +13,8 @@ mod stop;
 use std::sync::LazyLock;
 
 pub use budget::{Budget, Reservation};
-pub use progress::{Noted, Notes, Phase, Progress};
+pub use notes::{Noted, Notes};
+pub use progress::{Phase, Progress};
 pub use read_ahead::read_ahead;
 pub use resources::{Limits, Resources, on_threads};
 pub use stop::Stop;

@@ -1,17 +1,15 @@
 //! Merges store files. Among equal keys the higher sequence id wins, and then the later input.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::mem::take;
 
-use anyhow::{Context, Result};
-use bytes::Buf;
+use anyhow::Result;
 
 use super::block::{Block, Blocks};
 use super::heap::Heap;
+use super::spill::SpillWriter;
 use crate::format::hfile::Sequenced;
-use crate::model::{Batch, BatchBuilder, Batches};
+use crate::model::{BatchBuilder, Batches, KeyRange};
 use crate::runtime::Resources;
-use crate::storage::read_exactly;
 
 /// Cells with strictly ascending keys. It takes no memory until it is first read.
 pub type SequencedCells = Box<dyn Iterator<Item = Result<Sequenced>> + Send>;
@@ -29,27 +27,25 @@ pub fn merge_sequenced(inputs: Vec<SequencedCells>, at_once: usize, resources: &
         let group = at_once.min(inputs.len() - at_once + 1);
         end = if end < group { inputs.len() } else { end };
         let heap = Heap::new(inputs.drain(end - group..end).collect(), None);
-        let spilled = spill(heap, resources).with_context(|| format!("cannot merge in {:?}", resources.temp_dir))?;
+        let spilled = spill(heap, resources)?;
         end -= group;
         inputs.insert(end, spilled);
     }
     Ok(Heap::new(inputs, None).into_batches())
 }
 
-/// Each block is written as the lengths of its two parts, its cells, and their sequence ids.
+/// On disk, the sequence ids take the place of a block's origins.
 fn spill(mut heap: Heap, resources: &Resources) -> Result<Blocks> {
-    let mut file = BufWriter::new(tempfile::tempfile_in(&resources.temp_dir)?);
-    let (mut cells, mut ids) = (BatchBuilder::default(), Vec::new());
+    let mut writer = SpillWriter::create(&resources.temp_dir)?;
+    let (mut run, mut cells, mut ids) = (writer.start_run(), BatchBuilder::default(), Vec::new());
     let mut write = |cells: &mut BatchBuilder, ids: &mut Vec<u8>| {
-        let (cells, ids) = (std::mem::take(cells).finish(), std::mem::take(ids));
-        let lengths = [cells.bytes().len(), ids.len()].map(|length| (length as u64).to_be_bytes());
-        [lengths.as_flattened(), cells.bytes(), &ids].into_iter().try_for_each(|part| file.write_all(part))?;
-        resources.stop.check()
+        let block = Block { cells: take(cells).finish(), origins: take(ids).into(), ..Block::default() };
+        writer.write(&mut run, &block, u64::MAX).and_then(|()| resources.stop.check())
     };
     while heap.advance(|stretch| {
         for (cell, id) in stretch.cells().zip(&stretch.block.sequence_ids[stretch.index..]) {
             cells.push(cell);
-            ids.extend(id.to_be_bytes());
+            ids.extend(id.to_ne_bytes());
             if cells.len() >= SPILLED_BLOCK_BYTES {
                 write(&mut cells, &mut ids)?;
             }
@@ -57,20 +53,12 @@ fn spill(mut heap: Heap, resources: &Resources) -> Result<Blocks> {
         Ok(())
     })? {}
     write(&mut cells, &mut ids)?;
-    let file = file.into_inner()?;
-    let (mut offset, length) = (0, file.metadata()?.len());
-    Ok(Box::new(std::iter::from_fn(move || (offset < length).then(|| read_block(&file, &mut offset)))))
-}
-
-fn read_block(file: &File, offset: &mut u64) -> Result<Block> {
-    let mut take = |length: u64| {
-        *offset += length;
-        read_exactly(file, *offset - length, length as usize).context("cannot read a temporary file")
+    writer.finish()?;
+    let with_ids = |Block { cells, origins, .. }| {
+        let sequence_ids = origins.as_chunks().0.iter().map(|id| i64::from_ne_bytes(*id)).collect();
+        Block { cells, sequence_ids, ..Block::default() }
     };
-    let mut lengths = take(16)?;
-    let (cells, ids) = (Batch::parse(take(lengths.get_u64())?)?, take(lengths.get_u64())?);
-    let sequence_ids = ids.as_chunks().0.iter().map(|id| i64::from_be_bytes(*id)).collect();
-    Ok(Block { cells, sequence_ids, ..Block::default() })
+    Ok(Box::new(run.open(&KeyRange::all(), resources.stop.clone()).map(move |block| block.map(with_ids))))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -13,7 +13,7 @@ use super::block::{BlockBuilder, Origins};
 use super::heap::Heap;
 use super::spill::{Run, SpillWriter};
 use crate::model::{BATCH_BYTES, Batches, KeyRange};
-use crate::runtime::{Resources, Stop};
+use crate::runtime::{Resources, Stop, on_threads};
 use crate::storage::UncachedWriter;
 
 /// How the memory is shared out.
@@ -243,15 +243,13 @@ impl Sorter {
     }
 
     fn in_parallel<T: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-        let helpers = items.len().min(self.sizes.threads).saturating_sub(1);
-        let items = Mutex::new(items);
-        let worker =
-            || std::iter::from_fn(|| items.lock().pop()).try_for_each(&work).inspect_err(|_| items.lock().clear());
-        std::thread::scope(|scope| {
-            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(worker)).collect();
-            let own = worker();
-            let joined = helpers.into_iter().map(|helper| helper.join());
-            joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).fold(own, Result::and)
-        })
+        let (threads, items, failure) = (items.len().min(self.sizes.threads), Mutex::new(items), OnceLock::new());
+        on_threads(threads, || {
+            if let Err(error) = std::iter::from_fn(|| items.lock().pop()).try_for_each(&work) {
+                items.lock().clear();
+                let _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 }

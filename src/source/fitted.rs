@@ -58,11 +58,12 @@ impl Labelling {
             Labelling::Refused("which this cluster does not enforce, so every reader would see it");
         let Some(from) = &source.clearance.labels else {
             // Files of unknown origin may come from a cluster where their labels hid them.
-            if same_cluster && source.cluster_id.is_none() && !cluster.guards()?.labels {
+            if source.cluster_id.is_none() && !cluster.guards()?.labels {
                 return Ok(UNENFORCED);
             }
             let reason = "whose numbers may stand for other labels on this cluster: only an export or copy of a live \
-                          table by a user who can list the labels carries their names";
+                          table by a user who can list the labels carries their names, and another tool's \
+                          HFiles that were written for this cluster take --allow-loss";
             return Ok(if same_cluster { Labelling::Kept } else { Labelling::Refused(reason) });
         };
         if !cluster.guards()?.labels {

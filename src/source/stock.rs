@@ -125,22 +125,20 @@ pub(super) fn runs_in<'a>(runs: &'a [Run], range: &KeyRange) -> &'a [Run] {
 
 /// The range's cells in runs that follow one another.
 pub(super) fn read_runs(files: &Files, runs: &[Run], range: &KeyRange) -> Batches {
-    let place = |run: &Run| {
+    let read = |run: &Run| {
         let ((location, entry), marks) = (&files[run.file], pieces_in(&run.marks, |mark| &mark.first_row, range));
         let offset = |at: usize| run.marks.get(at).map_or(entry.length, |mark| mark.offset);
-        (location.clone(), entry.length, offset(marks.start)..offset(marks.end))
-    };
-    let places: Vec<_> = runs_in(runs, range).iter().map(place).collect();
-    let cells = places.into_iter().flat_map(|(location, length, bytes)| {
-        lazily(move || {
+        let (location, length, bytes) = (location.clone(), entry.length, offset(marks.start)..offset(marks.end));
+        let cells = lazily(move || {
             let file = location.open()?;
             if file.length() != length {
                 return Err(damaged!("{location} changed while it was being read"));
             }
             Ok(Box::new(PartReader::open(file)?.read(bytes).map(|chunk| Ok(chunk?.batch))))
-        })
-    });
-    clipped(Box::new(cells), range)
+        });
+        if range.intersect(&run.rows).as_ref() == Some(&run.rows) { cells } else { clipped(cells, range) }
+    };
+    Box::new(Vec::from_iter(runs_in(runs, range).iter().map(read)).into_iter().flatten())
 }
 
 impl Source for StockSource {

@@ -8,13 +8,13 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hadoop_native::rpc::RpcConnection;
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::name_nodes::{Demand, NameNodes, first_line};
+use super::blocks::{Blocks, DatanodeInfo, LocatedBlocks};
+use super::name_nodes::{Demand, first_line};
 use crate::config::Address;
 use crate::runtime::block_on;
 use crate::security::Refusal;
@@ -27,33 +27,20 @@ const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Durat
 const MAX_OFFER_BYTES: usize = 4096;
 
 messages! {
-    BlockQuery { 1 path: String [string, required], 2 offset: u64 [uint64, required], 3 length: u64 [uint64, required], }
-    BlockReply { 1 file: LocatedBlocks [message, required], }
-    LocatedBlocks { 2 blocks: Vec<LocatedBlock> [message, repeated], 4 last: Option<LocatedBlock> [message, optional], }
-    LocatedBlock { 3 nodes: Vec<DatanodeInfo> [message, repeated], }
-    DatanodeInfo { 1 id: DatanodeId [message, required], }
-    DatanodeId { 1 ip: String [string], 2 host: String [string], 4 port: u32 [uint32], }
     Handshake { 1 status: i32 [int32, required], 2 challenge: String [string], }
 }
 
 pub struct DataNodes {
-    name_nodes: Arc<NameNodes>,
+    blocks: Arc<Blocks>,
     demand: Demand,
-    active: Mutex<Option<Arc<RpcConnection<()>>>>,
     passed: Mutex<HashSet<Address>>,
     /// With the time at which each last gave no answer.
     silent: Mutex<HashMap<Address, Instant>>,
 }
 
 impl DataNodes {
-    pub fn new(name_nodes: Arc<NameNodes>) -> Option<DataNodes> {
-        Some(DataNodes {
-            demand: name_nodes.demand.clone()?,
-            name_nodes,
-            active: None.into(),
-            passed: Mutex::default(),
-            silent: Mutex::default(),
-        })
+    pub fn new(blocks: Arc<Blocks>, demand: Demand) -> DataNodes {
+        DataNodes { blocks, demand, passed: Mutex::default(), silent: Mutex::default() }
     }
 
     /// The client passes over a node that is down, so one that gives no answer does not stop the job.
@@ -80,7 +67,9 @@ impl DataNodes {
 
     /// Of the nodes of a file's first `length` bytes and of its last block.
     fn unchecked(&self, path: &str, length: u64) -> io::Result<HashSet<Address>> {
-        let LocatedBlocks { blocks, last } = self.locate(path, length)?;
+        let LocatedBlocks { blocks, last, .. } = self.blocks.locate(path, length).map_err(|cause| {
+            io::Error::other(format!("cannot find its data nodes: {}", first_line(&cause.to_string())))
+        })?;
         let nodes = blocks.into_iter().chain(last).flat_map(|block| block.nodes).map(|DatanodeInfo { id }| Address {
             host: if self.demand.uses_host_names { id.host } else { id.ip },
             port: id.port as u16,
@@ -96,25 +85,6 @@ impl DataNodes {
             .map_err(|cause| Refusal::error(format!("cannot use the data node {node}: {cause}")))?;
         self.passed.lock().insert(node.clone());
         Ok(true)
-    }
-
-    /// The client keeps to itself where blocks are, so this takes a connection of its own to the active name node.
-    fn locate(&self, path: &str, length: u64) -> io::Result<LocatedBlocks> {
-        let query = BlockQuery { path: path.to_owned(), offset: 0, length }.encode_length_delimited_to_vec();
-        let ask = |connection: Arc<RpcConnection<()>>| {
-            let reply = block_on(async { connection.call("getBlockLocations", &query).await });
-            let file = BlockReply::decode_length_delimited(reply.map_err(io::Error::other)?)?.file;
-            *self.active.lock() = Some(connection);
-            io::Result::Ok(file)
-        };
-        let last = self.active.lock().clone();
-        let mut located = last.map_or(Err(ErrorKind::NotConnected.into()), ask);
-        for address in &self.name_nodes.addresses {
-            located = located.or_else(|_| ask(self.name_nodes.open(address)?.into()));
-        }
-        located.map_err(|cause| {
-            io::Error::other(format!("cannot find its data nodes: {}", first_line(&cause.to_string())))
-        })
     }
 }
 

@@ -17,11 +17,16 @@ impl Storage for Local {
     }
 
     fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
-        super::if_present(entry(Path::new(path)))
+        super::if_present(fs::metadata(path).map(|found| entry(Path::new(path), found)))
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
-        fs::read_dir(path)?.map(|found| entry(&found?.path())).collect()
+        // A link that leads nowhere is listed, so that whoever needs the file fails with its name.
+        let look_at = |path: PathBuf| {
+            let found = fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path));
+            super::if_present(found.map(|found| entry(&path, found)))
+        };
+        fs::read_dir(path)?.filter_map(|found| found.and_then(|found| look_at(found.path())).transpose()).collect()
     }
 
     fn open(&self, path: &str) -> io::Result<Box<dyn ReadAt>> {
@@ -67,14 +72,13 @@ impl Storage for Local {
     }
 }
 
-fn entry(path: &Path) -> io::Result<Entry> {
-    let metadata = fs::metadata(path)?;
-    Ok(Entry {
+fn entry(path: &Path, metadata: fs::Metadata) -> Entry {
+    Entry {
         name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         is_folder: metadata.is_dir(),
         length: metadata.len(),
         modified: metadata.mtime().saturating_mul(1000) + metadata.mtime_nsec() / 1_000_000,
-    })
+    }
 }
 
 /// A name is durable only once its folder is.
@@ -130,5 +134,19 @@ impl Upload for LocalUpload {
     fn commit(self: Box<Self>) -> io::Result<()> {
         self.writer.finish()?.sync_all()?;
         sync_name(&self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::storage::Location;
+
+    #[test]
+    fn a_link_that_leads_nowhere_fails_only_its_own_reader() {
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink("absent", folder.path().join("link")).unwrap();
+        let folder = Location::local(folder.path()).unwrap();
+        let link = folder.join(&folder.list().unwrap()[0].name);
+        assert!(link.open().err().unwrap().to_string().ends_with("/link"));
     }
 }

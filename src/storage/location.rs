@@ -94,6 +94,13 @@ impl Location {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
+    /// A file beside this one, with a mark before the ending of its name.
+    pub fn marked(&self, mark: &str) -> Location {
+        let name = self.name();
+        let (stem, ending) = self.path.split_at(self.path.len() - name.rfind('.').map_or(0, |dot| name.len() - dot));
+        self.at(format!("{stem}{mark}{ending}"))
+    }
+
     /// With its scheme, so that it means the same to a region server.
     pub fn uri(&self) -> String {
         format!("{}{}", self.storage.prefix(), self.path)
@@ -124,6 +131,11 @@ impl Location {
         let mut entries = self.storage.list(&self.path).with_context(|| format!("cannot list {self}"))?;
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
+    }
+
+    /// No entries where there is nothing.
+    pub fn list_if_present(&self) -> Result<Vec<Entry>> {
+        if self.stat()?.is_some() { self.list() } else { Ok(Vec::new()) }
     }
 
     pub fn open(&self) -> Result<FileReader> {

@@ -1,13 +1,16 @@
 //! Files and folders on any file system. Nothing here renames, because object stores cannot.
 
+mod blocks;
 mod data_nodes;
 mod hdfs;
+mod hdfs_upload;
 mod local;
 mod location;
 mod moving;
 mod name_nodes;
 mod objects;
 mod reader;
+mod stream;
 mod uncached;
 
 use std::io::{self, ErrorKind, Write};
@@ -18,6 +21,7 @@ pub(crate) use local::read_exactly;
 pub use location::Location;
 pub use objects::{Allowance, is_secret};
 pub use reader::FileReader;
+pub use stream::Stream;
 pub(crate) use uncached::{UncachedWriter, forget_cached};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -153,7 +153,7 @@ impl NameNodes {
             token_service: &address,
             token_service_aliases: &[],
             token: None,
-            effective_user: None,
+            effective_user: self.identity.is_none().then(|| self.user.clone()),
             auth: self.credentials()?.map(ClientAuth::new),
             server_principal: Some(principal.unwrap_or(KerberosServerPrincipal::Pattern(pattern))),
         };

@@ -1,11 +1,10 @@
-//! Reads an open file, by range or as a stream.
+//! Reads an open file by range.
 
-use std::io::{self, BufRead, Read};
-use std::ops::Range;
+use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
 use super::{Location, ReadAt};
 
@@ -42,12 +41,6 @@ impl FileReader {
     pub fn read_by(&self, read: impl Fn(u64, usize) -> io::Result<Bytes> + Send + Sync + 'static) -> FileReader {
         FileReader::new(Box::new(ReadBy { length: self.length(), read }), self.location.clone())
     }
-
-    /// Reads through a range, or up to the end of the file, `chunk` bytes at a time.
-    pub fn stream(&self, range: Range<u64>, chunk: usize) -> impl BufRead + Send + use<> {
-        let unread = range.start..range.end.min(self.length());
-        Stream { file: self.file.clone(), unread, chunk, buffer: Bytes::new() }
-    }
 }
 
 struct ReadBy<F> {
@@ -62,38 +55,5 @@ impl<F: Fn(u64, usize) -> io::Result<Bytes> + Send + Sync> ReadAt for ReadBy<F> 
 
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
         (self.read)(offset, length)
-    }
-}
-
-struct Stream {
-    file: Arc<dyn ReadAt>,
-    unread: Range<u64>,
-    chunk: usize,
-    buffer: Bytes,
-}
-
-impl BufRead for Stream {
-    #[inline]
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.buffer.is_empty() && !self.unread.is_empty() {
-            let length = (self.unread.end - self.unread.start).min(self.chunk as u64);
-            self.buffer = self.file.read_at(self.unread.start, length as usize)?;
-            self.unread.start += length;
-        }
-        Ok(&self.buffer)
-    }
-
-    #[inline]
-    fn consume(&mut self, length: usize) {
-        self.buffer.advance(length);
-    }
-}
-
-impl Read for Stream {
-    #[inline]
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let length = self.fill_buf()?.read(into)?;
-        self.consume(length);
-        Ok(length)
     }
 }

@@ -177,6 +177,14 @@ fn what_a_load_would_bypass_is_refused() {
         assert_eq!(hbase.dump(&target), "");
         hbase.hferry(line + " --allow-loss").spawn().wait().status(if can_be_accepted { 0 } else { 1 });
     }
+    let scratch = Scratch::new();
+    let for_all = |classes| hbase.conf_with(&scratch, &[&format!("hbase.coprocessor.region.classes={classes}")]);
+    let copy = |conf| hferry(format!("copy {source} {} --bulk -c {conf}", hbase.table("f")));
+    copy(for_all("org.apache.hadoop.hbase.security.token.TokenProvider, org.example.Indexer"))
+        .fails(1)
+        .mentions(&["org.example.Indexer", "--allow-loss"]);
+    copy(for_all("org.apache.hadoop.hbase.security.token.TokenProvider")).ok();
+
     let target = unique("t");
     hbase.hferry(format!("copy {source} {target} --bulk --set f:ENCRYPTION=AES")).fails(1).mentions(&["plaintext"]);
     assert!(!hbase.exists(&target));
@@ -192,15 +200,13 @@ fn a_family_that_goes_by_the_order_of_writing_is_loaded_only_when_empty() {
 
 #[test]
 fn files_can_be_kept_out_of_minor_compactions() {
-    let (hbase, conf) = (standalone(), Scratch::new());
+    let (hbase, scratch) = (standalone(), Scratch::new());
     let key = "hbase.mapreduce.hfileoutputformat.compaction.exclude";
-    let site = fs::read_to_string(hbase.dir.join("conf/hbase-site.xml")).unwrap();
     let source = hbase.table_with("f", "put r f q 1 v");
     for (exclude, files) in [(false, 1), (true, 3)] {
-        let property = format!("<property><name>{key}</name><value>{exclude}</value></property></configuration>");
-        fs::write(conf.path("hbase-site.xml"), site.replace("</configuration>", &property)).unwrap();
+        let conf = hbase.conf_with(&scratch, &[&format!("{key}={exclude}")]);
         let target = hbase.table("f,conf:hbase.hstore.compaction.min=2");
-        (0..3).for_each(|_| drop(hferry(format!("copy {source} {target} --bulk -c {}", conf.path(""))).ok()));
+        (0..3).for_each(|_| drop(hferry(format!("copy {source} {target} --bulk -c {conf}")).ok()));
         assert_eq!(hbase.on(&target, "compact minor \n filecount").trim(), files.to_string());
         assert_eq!(hbase.on(&target, "compact \n filecount").trim(), "1");
     }

@@ -179,3 +179,14 @@ fn sample_files_of_old_releases_are_loaded_or_refused() {
     fs::copy(version_1, scratch.path("f/old")).unwrap();
     hbase.hferry(format!("load {} {target}", scratch.path(""))).fails(3).mentions(&["f/old", "version 1"]);
 }
+
+#[test]
+fn the_files_of_several_tables_are_not_loaded_into_one() {
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let (dir, files, target) = (hbase.export(&scratch, fixtures::records()), scratch.path("files"), hbase.table("f"));
+    for table in ["orders", "people"] {
+        hferry(format!("import {table} {dir} --hfiles {files}/{table}")).ok();
+    }
+    hbase.hferry(format!("load {files} {target}")).fails(2).mentions(&["orders", "by itself"]);
+    assert_eq!(hbase.dump(&target), "");
+}

@@ -114,6 +114,20 @@ fn slow_labels_keep_their_meaning_or_the_job_is_refused() {
         assert_same(&two.dump(&target), &expected);
     }
 
+    // Files without a list do not say whose numbers they have.
+    let (files, loaded) = (scratch.path("files"), two.table("f"));
+    two.client(format!("export {target} {folder}-two --user admin")).ok();
+    two.client(format!("import {loaded} {folder}-two --hfiles {files} --user admin")).ok();
+    fs::remove_file(format!("{files}/_hfiles.json")).unwrap();
+    let load = format!("load {files} {loaded} --user admin");
+    two.client(&load).fails(1).mentions(&["other labels", "--allow-loss"]);
+    assert_eq!(two.dump(&loaded), "");
+    two.client(load + " --allow-loss").ok();
+    assert_same(&two.dump(&loaded), &expected);
+    let loaded = two.table("f");
+    two.client(format!("completebulkload file://{files} {loaded} --user admin")).ok();
+    assert_same(&two.dump(&loaded), &expected);
+
     one.on(&source, "grant alice R");
     let increment = format!("export {source} {} --base {folder}", scratch.path("later"));
     one.client_as("alice", increment).fails(1).mentions(&["would count as removed"]);

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use hferry::internal::{Access, Fault, Location, Site, block_on};
+use hferry::internal::{Access, Fault, Location, Site, Stream, block_on};
 
 use crate::support::{Scratch, Server, azure, cluster, now_ms, s3, unique};
 
@@ -19,7 +19,7 @@ fn pattern(length: usize) -> Vec<u8> {
 
 fn contents(file: &Location) -> Vec<u8> {
     let mut bytes = Vec::new();
-    file.open().unwrap().stream(0..u64::MAX, 700_001).read_to_end(&mut bytes).unwrap();
+    Stream::new(&file.open().unwrap(), 0).read_to_end(&mut bytes).unwrap();
     bytes
 }
 

@@ -33,6 +33,7 @@ impl CompleteBulkLoad {
         let policy = Policy {
             create: keys.get("create.table")?.is_none_or(|word| word.eq_ignore_ascii_case("yes")) && !self.load_table,
             consume_input: keys.flag(&["always.copy.files"])? != Some(true),
+            trusts_labels: true,
             ..Default::default()
         };
         let input = Input::HFiles(keys.path(&self.dir)?);

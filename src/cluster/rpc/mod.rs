@@ -26,7 +26,8 @@ use prost::Message;
 use uuid::Uuid;
 
 use super::{
-    Cluster, Guards, Load, NamespaceState, Patience, Region, RegionScan, Release, Right, Scan, TableState, WriteOptions,
+    Caps, Cluster, Guards, Load, NamespaceState, Patience, Region, RegionScan, Release, Right, Scan, TableState,
+    WriteOptions,
 };
 use crate::config::{Address, Site};
 use crate::model::{Batch, Key, KeyRange, Properties, TableName, TableSchema};
@@ -36,6 +37,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Client {
     pool: Arc<pool::Pool>,
+    max_reply_bytes: usize,
     finder: registry::Finder,
     master: Mutex<Option<Address>>,
     locations: meta::Locations,
@@ -48,11 +50,12 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(site: &Site, patience: Patience, calls_per_server: usize) -> Result<Client> {
+    pub fn new(site: &Site, patience: Patience, caps: Caps) -> Result<Client> {
         let timeout = site.configuration.get("hbase.rpc.timeout")?.and_then(|millis| millis.parse().ok());
         let timeout = timeout.filter(|&millis| millis > 0).map_or(CALL_TIMEOUT, Duration::from_millis);
         Ok(Client {
-            pool: Arc::new(pool::Pool::new(dial::Dialer::new(site)?, calls_per_server, timeout)),
+            pool: Arc::new(pool::Pool::new(dial::Dialer::new(site)?, caps.calls_per_server, timeout)),
+            max_reply_bytes: caps.reply_bytes,
             finder: registry::Finder::new(site.registry()?.clone(), site.hosts.clone()),
             master: Mutex::default(),
             locations: meta::Locations::default(),

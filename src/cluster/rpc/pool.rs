@@ -114,6 +114,10 @@ impl Pool {
         }
     }
 
+    pub fn is_far(&self) -> bool {
+        (FAR..Duration::MAX).contains(&*self.round_trip.lock())
+    }
+
     /// For a server that reported being busy inside a reply.
     pub fn hold_back(&self, address: &Address) {
         self.server(address).state.lock().hold_back(self.calls_per_server);

@@ -16,7 +16,9 @@ use crate::model::{Batch, Key, KeyRange, TableName, TimeRange};
 use crate::runtime::spawn;
 
 /// The server counts its own memory against this, so replies of small cells are smaller.
-const REPLY_BYTES: u64 = 2 << 20;
+const REPLY_BYTES: usize = 2 << 20;
+/// A scanner waits for a round trip after each reply.
+const FAR_REPLY_BYTES: usize = 8 << 20;
 /// A reply that comes within this time shows that the scan passes over few cells.
 const QUICK: Duration = Duration::from_millis(500);
 const READ_TYPE_STREAM: i32 = 1;
@@ -35,6 +37,7 @@ impl TableScan {
         let raw = proto::NameBytesPair { name: "_raw_".into(), value: vec![0xFF] };
         let labels = proto::NameBytesPair { name: "VISIBILITY".into(), value: client.authorizations.encode_to_vec() };
         let attributes = [(scan.view != View::Visible).then_some(raw), (!labels.value.is_empty()).then_some(labels)];
+        let reply_bytes = if client.pool.is_far() { FAR_REPLY_BYTES } else { REPLY_BYTES };
         let request = proto::Scan {
             families: scan.families.iter().map(|family| proto::Column { family: family.to_vec() }).collect(),
             attributes: attributes.into_iter().flatten().collect(),
@@ -44,7 +47,7 @@ impl TableScan {
             time: Some(proto::TimeRange { from: scan.time.since, to: scan.time.until }),
             versions: scan.versions,
             cache_blocks: false,
-            reply_bytes: REPLY_BYTES,
+            reply_bytes: reply_bytes.min(client.max_reply_bytes) as u64,
             reversed: false,
             read_type: READ_TYPE_STREAM,
         };

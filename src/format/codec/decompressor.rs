@@ -6,11 +6,10 @@ use anyhow::Result;
 
 use super::framing::Unframer;
 use super::{Codec, Decoder, undecodable};
+use crate::format::MAX_BLOCK_BYTES;
 
 /// Up to this size a block gets its memory at once. Above it, memory follows what the data really gives.
 const TRUSTED_SIZE: usize = 4 << 20;
-/// Room for the largest cell and the block that it closes.
-const MAX_SIZE: usize = 2 * crate::model::MAX_CELL_BYTES;
 
 /// Keeps its tables between blocks.
 pub struct Decompressor {
@@ -39,8 +38,8 @@ impl Decompressor {
 
     /// Appends exactly `size` bytes to `output`. Data that gives more or fewer is damaged.
     pub fn decompress(&mut self, compressed: &[u8], size: usize, output: &mut Vec<u8>) -> Result<()> {
-        if size > MAX_SIZE {
-            return Err(damaged!("a block claims {size} bytes, over the limit of {MAX_SIZE}"));
+        if size > MAX_BLOCK_BYTES {
+            return Err(damaged!("a block claims {size} bytes, over the limit of {MAX_BLOCK_BYTES}"));
         }
         if self.decode(compressed, size, output)? != size {
             return Err(damaged!("a block does not decompress to the {size} bytes that it claims"));

@@ -14,7 +14,7 @@ pub use decoder::Decoder;
 pub use decompressor::Decompressor;
 use serde::{Deserialize, Serialize};
 
-use super::pieces::damage;
+use crate::model::damage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

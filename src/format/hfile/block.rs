@@ -16,8 +16,8 @@ use crc_fast::CrcAlgorithm;
 use super::compression;
 use super::input::Input;
 use super::trailer::Trailer;
+use crate::format::MAX_BLOCK_BYTES;
 use crate::format::codec::{Codec, Compressor, Decompressor};
-use crate::model::MAX_CELL_BYTES;
 use crate::storage::{FileReader, Upload};
 
 const HEADER: usize = 33;
@@ -25,8 +25,6 @@ const HEADER_WITHOUT_CHECKSUMS: usize = 24;
 const CRC32: u8 = 1;
 const CRC32C: u8 = 2;
 const BYTES_PER_CHECKSUM: usize = 16 << 10;
-/// Room for the largest cell and the block that it closes.
-pub const MAX_BLOCK_BYTES: usize = 2 * MAX_CELL_BYTES;
 const READ_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -89,6 +89,9 @@ fn visit(folder: &Location, depth: usize, found: &mut Vec<(Location, Entry)>) ->
     // A region's folder marks its last sequence id with an empty file.
     let is_aside = |file: &Entry| file.name.starts_with(['_', '.']) || file.name.ends_with(".seqid");
     let (folders, mut files): (Vec<_>, Vec<_>) = folder.list()?.into_iter().partition(|entry| entry.is_folder);
+    if depth > 0 && files.iter().any(|file| file.name == List::NAME) {
+        return Err(usage!("{folder} holds the HFiles of a table: name each such folder by itself"));
+    }
     files.retain(|file| !is_aside(file));
     if let Some(file) = files.first().filter(|_| depth == 0) {
         bail!("{} is not in the folder of a family: name the folder above those", folder.join(&file.name));

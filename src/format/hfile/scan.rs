@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::block::{BlockReader, BlockType, MAX_BLOCK_BYTES};
+use super::block::{BlockReader, BlockType};
 use super::file_info;
 use super::reader::Opened;
+use crate::format::MAX_BLOCK_BYTES;
 use crate::model::{Batch, BatchBuilder, KeyRange, OwnedCellKey};
 
 pub struct Sequenced {
@@ -59,6 +60,10 @@ impl Scan {
                 break;
             };
             if !matches!(block.kind, BlockType::Data | BlockType::EncodedData) {
+                // The number of the index's levels is in the trailer, which has no checksum.
+                if !is_whole && seen.data_blocks.is_none() {
+                    return Err(damaged!("its index leads to offset {}, where no cells are", block.offset));
+                }
                 continue;
             }
             seen.data_blocks.get_or_insert([block.offset; 2])[1] = block.offset;

@@ -166,6 +166,22 @@ fn a_changed_byte_is_found_or_harmless_and_a_cut_is_found() {
 }
 
 #[test]
+fn no_changed_byte_of_the_trailer_takes_cells_from_a_range() {
+    let (cells, rows) = (numbered(300), KeyRange::new("row00002", "row00290"));
+    let whole = write(&cells, Options { block_size: 1, index_block_size: 1, ..Options::default() }).unwrap();
+    for at in whole.len() - 4096..whole.len() - 4096 + 120 {
+        for flip in [1, 2, 3, 4, 8, 16, 32, 64, 128] {
+            let mut changed = whole.clone();
+            changed[at] ^= flip;
+            assert!(
+                read(file_of(&changed), &rows).ok().is_none_or(|found| found == cells.clone().clip(&rows)),
+                "at {at}"
+            );
+        }
+    }
+}
+
+#[test]
 fn blocks_out_of_order_are_damage() {
     let mut bytes = write(&numbered(3), Options { block_size: 1, ..Options::default() }).unwrap();
     let size = 33 + u32::from_be_bytes(bytes[8..12].try_into().unwrap()) as usize;

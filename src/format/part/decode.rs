@@ -45,7 +45,7 @@ impl ResultDecoder {
     }
 
     /// Adds the next cell, or returns `false` at the value's end.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, value: &mut impl BufRead, row: &[u8], cells: &mut BatchBuilder) -> Result<bool> {
         let Some(length) = self.next_length(value)? else {
             return if value.fill_buf()?.is_empty() { Ok(false) } else { Err(damaged!("bytes follow a Result")) };
@@ -60,7 +60,7 @@ impl ResultDecoder {
     }
 
     /// Reads up to the next cell.
-    #[inline]
+    #[inline(always)]
     fn next_length(&mut self, value: &mut impl BufRead) -> Result<Option<u64>> {
         while self.left > 0 {
             if !self.is_protobuf {
@@ -98,35 +98,37 @@ pub fn row_of(key: &[u8]) -> Result<&[u8]> {
 }
 
 /// As in Java, an absent field is empty or 0. That is a timestamp, but not a type.
-#[inline]
-fn push_message(mut message: &[u8], record_row: &[u8], cells: &mut BatchBuilder) -> Result<()> {
-    let garbled = || damaged!("a cell of row '{}' is garbled", Escaped(record_row));
-    let [mut row, mut family, mut qualifier, mut value, mut tags] = [&[][..]; 5];
-    let (mut timestamp, mut code, mut seen) = (0, 0, 0u32);
-    while let Some(&key) = message.split_off_first() {
-        let number = varint::read_uvint(&mut message).ok_or_else(garbled)?;
-        let mut bytes = || message.split_off(..usize::try_from(number).ok()?);
-        match key {
-            field::ROW => row = bytes().ok_or_else(garbled)?,
-            field::FAMILY => family = bytes().ok_or_else(garbled)?,
-            field::QUALIFIER => qualifier = bytes().ok_or_else(garbled)?,
-            field::TIMESTAMP => timestamp = number as i64,
-            field::TYPE => code = number,
-            field::VALUE => value = bytes().ok_or_else(garbled)?,
-            field::TAGS => tags = bytes().ok_or_else(garbled)?,
-            _ => return Err(garbled()),
-        }
-        // No writer repeats a field, so a repeat has taken the place of another.
-        let bit = 1 << (key >> 3);
-        if seen & bit != 0 {
-            return Err(garbled());
-        }
-        seen |= bit;
-    }
+#[inline(always)]
+fn push_message(message: &[u8], record_row: &[u8], cells: &mut BatchBuilder) -> Result<()> {
+    // Protobuf writes each field once and in this order, so anything else is a changed byte.
+    let rest = &mut { message };
+    let mut parse = || {
+        let column = [bytes(rest, field::ROW)?, bytes(rest, field::FAMILY)?, bytes(rest, field::QUALIFIER)?];
+        let (timestamp, code) = (number(rest, field::TIMESTAMP)? as i64, number(rest, field::TYPE)?);
+        let (value, tags) = (bytes(rest, field::VALUE)?, bytes(rest, field::TAGS)?);
+        rest.is_empty().then_some((column, timestamp, code, value, tags))
+    };
+    let Some(([row, family, qualifier], timestamp, code, value, tags)) = parse() else {
+        return Err(damaged!("a cell of row '{}' is garbled", Escaped(record_row)));
+    };
     check_row(row, record_row)?;
     let kind = u8::try_from(code).ok().and_then(CellType::from_code);
     let kind = kind.ok_or_else(|| damaged!("a cell of row '{}' has the unknown type {code}", Escaped(row)))?;
     cells.push_fields([row, family, qualifier], timestamp, kind, value, tags)
+}
+
+/// Takes off the next field if it has this key.
+#[inline(always)]
+fn number(message: &mut &[u8], key: u8) -> Option<u64> {
+    let Some(rest) = message.strip_prefix(&[key]) else { return Some(0) };
+    *message = rest;
+    varint::read_uvint(message)
+}
+
+#[inline(always)]
+fn bytes<'a>(message: &mut &'a [u8], key: u8) -> Option<&'a [u8]> {
+    let length = usize::try_from(number(message, key)?).ok()?;
+    message.split_off(..length)
 }
 
 fn push_key_value(mut bytes: &[u8], record_row: &[u8], cells: &mut BatchBuilder) -> Result<()> {

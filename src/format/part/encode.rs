@@ -3,10 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
+use prost::encoding::encoded_len_varint;
 
 use super::field;
 use crate::format::sequencefile::Writer;
-use crate::format::varint::{uvint_length, write_uvint};
+use crate::format::varint::write_uvint;
 use crate::model::Cell;
 
 /// The cells of one record, which share a row.
@@ -42,7 +43,7 @@ impl<'a> Record<'a> {
         let (family, qualifier, value, tags) = (key.family(), key.qualifier(), cell.value(), cell.tag_bytes());
         let timestamp = key.timestamp() as u64;
         let length = [self.row, family, qualifier, value].iter().map(|bytes| field_size(bytes.len())).sum::<usize>()
-            + (1 + uvint_length(timestamp))
+            + (1 + encoded_len_varint(timestamp))
             + 2
             + if tags.is_empty() { 0 } else { field_size(tags.len()) };
         self.length += field_size(length);
@@ -52,7 +53,7 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn write(&self, file: &mut Writer<impl Write>) -> Result<()> {
         let Record { row, length, .. } = *self;
-        file.begin_record(4 + row.len(), uvint_length(length as u64) + length, |key| {
+        file.begin_record(4 + row.len(), encoded_len_varint(length as u64) + length, |key| {
             key.extend_from_slice(&(row.len() as u32).to_be_bytes());
             key.extend_from_slice(row);
         })?;
@@ -77,7 +78,7 @@ impl<'a> Record<'a> {
 
 #[inline]
 fn field_size(length: usize) -> usize {
-    1 + uvint_length(length as u64) + length
+    1 + encoded_len_varint(length as u64) + length
 }
 
 #[inline]

@@ -8,12 +8,10 @@ use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CLASSES, Chunks, Index, MARK};
+use crate::format::MAX_BLOCK_BYTES;
 use crate::format::sequencefile::{Header, Records};
-use crate::model::{Batches, Escaped, MAX_CELL_BYTES};
+use crate::model::{Batches, Escaped};
 use crate::storage::FileReader;
-
-/// Room for the largest cell, even if compression made it larger, and the cells before it.
-const MAX_STRETCH_BYTES: u64 = 2 * MAX_CELL_BYTES as u64;
 
 #[derive(Clone)]
 pub struct PartReader {
@@ -68,7 +66,7 @@ fn check_header(file: &FileReader, index: &Index) -> Result<()> {
 
 fn read_checked(file: &FileReader, Range { start, end }: Range<u64>, checksum: u64) -> Result<Bytes> {
     let location = file.location();
-    let length = end.checked_sub(start).filter(|&length| length <= MAX_STRETCH_BYTES);
+    let length = end.checked_sub(start).filter(|&length| length <= MAX_BLOCK_BYTES as u64);
     let length =
         length.ok_or_else(|| damaged!("the index of {location} has a stretch from offset {start} to {end}"))?;
     let bytes = file.read_at(start, length as usize)?;

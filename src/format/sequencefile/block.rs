@@ -4,21 +4,21 @@ use std::io::BufRead;
 
 use anyhow::Result;
 
-use super::input::Input;
 use crate::format::codec::{Codec, Decoder};
 use crate::format::pieces::read_count;
+use crate::storage::Stream;
 
 pub struct Block {
-    key_lengths: Decoder<Input>,
-    pub keys: Decoder<Input>,
-    value_lengths: Decoder<Input>,
-    pub values: Decoder<Input>,
+    key_lengths: Decoder<Stream>,
+    pub keys: Decoder<Stream>,
+    value_lengths: Decoder<Stream>,
+    pub values: Decoder<Stream>,
     records_left: usize,
 }
 
 impl Block {
     /// One without records, over an empty input.
-    pub fn new(codec: Codec, nothing: &Input) -> Result<Block> {
+    pub fn new(codec: Codec, nothing: &Stream) -> Result<Block> {
         let decoder = || Decoder::new(codec, nothing.clone());
         Ok(Block {
             key_lengths: decoder()?,
@@ -29,12 +29,12 @@ impl Block {
         })
     }
 
-    fn buffers(&mut self) -> [&mut Decoder<Input>; 4] {
+    fn buffers(&mut self) -> [&mut Decoder<Stream>; 4] {
         [&mut self.key_lengths, &mut self.keys, &mut self.value_lengths, &mut self.values]
     }
 
     /// Takes the next block off the input.
-    pub fn load(&mut self, input: &mut Input) -> Result<()> {
+    pub fn load(&mut self, input: &mut Stream) -> Result<()> {
         self.records_left = read_count(input)?;
         for buffer in self.buffers() {
             let size = read_count(input)?;

@@ -9,7 +9,6 @@
 
 mod block;
 mod header;
-mod input;
 mod records;
 #[cfg(test)]
 mod tests;

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 
 use super::block::Block;
-use super::input::Input;
 use super::{Header, Layout, SYNC_ESCAPE};
 use crate::format::codec::Decoder;
 use crate::format::pieces::{cut, gather, read_array, read_u32, skip};
-use crate::storage::FileReader;
+use crate::storage::{FileReader, Stream};
 
 /// Keys and values up to this size are handed over in one piece.
 const SMALL: usize = 64 << 10;
@@ -39,7 +38,7 @@ pub struct Records {
 
 /// The file, seen as what is left of the current record's value.
 struct Value {
-    input: Input,
+    input: Stream,
     source: Source,
     /// Bytes taken from the source already. They come first, from `staged_at`.
     staged: Vec<u8>,
@@ -50,7 +49,7 @@ struct Value {
 
 enum Source {
     Plain,
-    Record(Box<Decoder<Input>>),
+    Record(Box<Decoder<Stream>>),
     Block(Box<Block>),
 }
 
@@ -58,18 +57,18 @@ impl Records {
     /// Reads as a Hadoop input split does: from the first sync at or after the start of the range, or from the first
     /// record if that is 0, to the first sync at or after its end. `None` if it would start outside the range.
     pub fn open(file: &FileReader, header: &Header, range: Range<u64>) -> Result<Option<Records>> {
-        let mut input = Input::new(file, range.start.max(header.length));
+        let mut input = Stream::new(file, range.start.max(header.length));
         let starts = if range.start == 0 { range.end > 0 } else { input.find(&header.sync(), range.end)? };
         starts.then(|| Records::new(file, header, input, range.end)).transpose()
     }
 
     /// Reads the bytes that are at `offset` in the file, which start with a sync.
     pub fn of_bytes(file: &FileReader, header: &Header, offset: u64, bytes: Bytes) -> Result<Records> {
-        Records::new(file, header, Input::of_bytes(file, offset, bytes), u64::MAX)
+        Records::new(file, header, Stream::of_bytes(file, offset, bytes), u64::MAX)
     }
 
-    fn new(file: &FileReader, header: &Header, input: Input, limit: u64) -> Result<Records> {
-        let nothing = Input::of_bytes(file, 0, Bytes::new());
+    fn new(file: &FileReader, header: &Header, input: Stream, limit: u64) -> Result<Records> {
+        let nothing = Stream::of_bytes(file, 0, Bytes::new());
         let source = match header.codec().with_context(|| format!("cannot read {}", file.location()))? {
             None => Source::Plain,
             Some(codec) if header.layout == Layout::Block => Source::Block(Box::new(Block::new(codec, &nothing)?)),
@@ -237,7 +236,7 @@ impl Read for Value {
 
 /// Reads and checks the whole file, whatever its classes.
 pub fn count_records(file: &FileReader, header: &Header) -> Result<u64> {
-    let mut records = Records::new(file, header, Input::new(file, header.length), u64::MAX)?;
+    let mut records = Records::new(file, header, Stream::new(file, header.length), u64::MAX)?;
     let mut count = 0;
     loop {
         match records.step() {

@@ -163,7 +163,7 @@ impl Snapshot {
     /// those that ExportSnapshot has brought there.
     pub fn has_live_region(&self) -> Result<bool> {
         let table = self.root.join(&format!("data/{}/{}", self.table.namespace(), self.table.qualifier()));
-        let entries = if table.is_folder()? { table.list()? } else { Vec::new() };
+        let entries = table.list_if_present()?;
         let live: BTreeSet<_> = entries.into_iter().map(|entry| entry.name).collect();
         Ok(self.regions.iter().any(|region| live.contains(&region.folder)))
     }

@@ -34,9 +34,7 @@ impl Ordering {
             _ => return Err(damaged!("{} has changed since the job was planned: plan it again", self.input)),
         };
         if let Some((_, bad_lines)) = &mut files.text {
-            let own =
-                |file: &Location| Some(file.parent()?.join(&file.name().replacen('.', &format!("-share{number}."), 1)));
-            bad_lines.reject_file = bad_lines.reject_file.as_ref().and_then(own);
+            bad_lines.reject_file = bad_lines.reject_file.as_ref().map(|file| file.marked(&format!("-share{number}")));
         }
         let folder = || {
             Ordering::check_folder(&self.sorted, session)?;

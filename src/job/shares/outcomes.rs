@@ -15,7 +15,7 @@ use crate::job::verify::File;
 use crate::runtime::{Noted, Resources};
 use crate::sink::Differences;
 use crate::source::Stack;
-use crate::storage::Location;
+use crate::storage::{Location, Stream};
 
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
@@ -128,7 +128,7 @@ impl Outcomes {
     pub fn take_comparison(&self, plan: Uuid, table: usize, file: Option<&File>) -> Result<Vec<Piece>> {
         let TableOutcome { pieces, files, .. } = self.with(plan, table, std::mem::take);
         for (own, file) in files.iter().zip(file.into_iter().cycle()) {
-            let mut text = own.open()?.stream(0..u64::MAX, 1 << 20);
+            let mut text = Stream::new(&own.open()?, 0);
             std::io::copy(&mut text, &mut *file.lock()).with_context(|| format!("cannot take over {own}"))?;
         }
         Ok(pieces)

@@ -6,7 +6,6 @@ use super::deal::{cut, deal};
 use super::ordering::Ordering;
 use super::round::{Plan, PlannedTable, Round};
 use super::share::{Assignment, Duty, Share};
-use super::step::Premises;
 use super::{Handover, Layers, Task};
 use crate::format::sealed::Sealed;
 use crate::job::destination::Route;
@@ -174,8 +173,7 @@ impl Planner {
             let limits = &mut task.running_mut().limits;
             limits.rate = limits.rate.map(|rate| (rate / count as u64).max(1));
             let has_own_temp_dir = limits.temp_dir == default_temp_dir;
-            let Premises { began, is_mounted, ref views, .. } = plan.premises;
-            let premises = Premises { began, is_mounted, layers, views: views.clone() };
+            let premises = plan.premises.for_share(&task, layers)?;
             Share { stamp: plan.stamp.clone(), count, task, premises, has_own_temp_dir, duty }
                 .save(&self.round.share_file(number))
         })?;

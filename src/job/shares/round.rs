@@ -107,7 +107,7 @@ impl Plan {
 impl Round {
     /// The rounds in a folder, in order, and whether it holds anything else.
     fn list(root: &Location) -> Result<(Vec<Round>, bool)> {
-        let entries = if root.stat()?.is_some() { root.list()? } else { Vec::new() };
+        let entries = root.list_if_present()?;
         let numbers = entries.iter().filter_map(|entry| entry.name.strip_prefix(ROUND)?.parse().ok());
         let mut rounds: Vec<_> = numbers.map(|number| Round { root: root.clone(), number }).collect();
         rounds.sort_by_key(|round| round.number);

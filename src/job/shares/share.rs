@@ -22,7 +22,6 @@ pub struct Share {
     pub count: usize,
     /// With only the tables that this share has ranges of.
     pub task: Task,
-    /// With only the layers that it reads.
     pub premises: Premises,
     /// The operator named none, so each machine takes its default.
     pub has_own_temp_dir: bool,

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Handover;
 use super::planner::Planner;
 use super::round::{Plan, Round};
-use crate::job::{Control, Input, Report, Running, Session};
+use super::{Handover, Task};
+use crate::job::{Control, Input, Report, Running, Session, Table};
 use crate::model::FamilyTally;
 use crate::source::Stack;
 
@@ -26,6 +26,12 @@ pub struct View {
     pub is_partial: bool,
 }
 
+impl View {
+    pub fn key(table: &Table) -> Result<String> {
+        Ok(format!("{} at {}", table.name, table.site.registry()?))
+    }
+}
+
 /// What every step of a planned job takes as given.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Premises {
@@ -36,6 +42,17 @@ pub struct Premises {
 }
 
 impl Premises {
+    /// With these layers, and the views of only the task's tables.
+    pub fn for_share(&self, task: &Task, layers: Layers) -> Result<Premises> {
+        let mut views = Views::new();
+        for input in task.inputs() {
+            let Input::Table(table) = input else { continue };
+            let key = View::key(table)?;
+            views.extend(self.views.get(&key).map(|view| (key, view.clone())));
+        }
+        Ok(Premises { began: self.began, is_mounted: self.is_mounted, layers, views })
+    }
+
     pub fn session(self, running: &Running, control: &Control) -> Result<Session> {
         let mut session = Session::new(running, control)?;
         (session.started, session.is_mounted) = (self.began, self.is_mounted);

@@ -42,12 +42,20 @@ impl Task {
         }
     }
 
+    pub(super) fn inputs(&self) -> Vec<&Input> {
+        match self {
+            Task::Transfer(job) => job.transfers.iter().map(|transfer| &transfer.input).collect(),
+            Task::Verify(Verification { sides, .. }) => {
+                sides.iter().flat_map(|(left, right)| std::iter::once(left).chain(right)).collect()
+            }
+        }
+    }
+
     /// Those paths that only a cluster can tell are checked when it has.
     pub(super) fn check_shared(&self, session: &Session) -> Result<()> {
-        let (mut inputs, mut paths) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
         match self {
             Task::Transfer(job) => {
-                inputs.extend(job.transfers.iter().map(|transfer| &transfer.input));
                 for transfer in &job.transfers {
                     paths.extend(transfer.output.folder());
                     match &transfer.output {
@@ -57,12 +65,9 @@ impl Task {
                     }
                 }
             }
-            Task::Verify(verification) => {
-                inputs.extend(verification.sides.iter().flat_map(|(left, right)| std::iter::once(left).chain(right)));
-                paths.extend(&verification.differences);
-            }
+            Task::Verify(verification) => paths.extend(&verification.differences),
         }
-        for input in inputs {
+        for input in self.inputs() {
             match input {
                 Input::Files(files) => paths.extend(files),
                 Input::Text(text) => {

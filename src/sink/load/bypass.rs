@@ -3,10 +3,14 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::config::Site;
-use crate::model::{TableName, TableSchema};
+use crate::model::{Key, TableName, TableSchema};
 use crate::runtime::Notes;
 
 const REMEDY: &str = "write by mutations, with import or copy and no --bulk";
+
+const FOR_ALL_TABLES: [&str; 2] = ["hbase.coprocessor.region.classes", "hbase.coprocessor.user.region.classes"];
+/// HBase's own check rights or are endpoints, and Ranger's checks rights. None of them acts on a cell that is written.
+const HARMLESS: [&str; 2] = ["org.apache.hadoop.hbase.", "org.apache.ranger."];
 
 /// HFiles from outside are never encrypted, and stay as they are until a compaction.
 pub fn check_plaintext(table: &TableName, schema: &TableSchema) -> Result<()> {
@@ -41,7 +45,8 @@ pub fn check_loadable(
         }
     }
     let is_coprocessor = |name: &[u8]| name.to_ascii_lowercase().starts_with(TableSchema::COPROCESSOR.as_bytes());
-    if let Some((_, class)) = schema.settings.attributes.iter().find(|(name, _)| is_coprocessor(name)) {
+    let own = schema.settings.attributes.iter().find(|(name, _)| is_coprocessor(name));
+    if let Some(class) = own.map(|(_, class)| class.clone()).or(coprocessor_of_all(site)?) {
         losses.push(format!(
             "{table} has the coprocessor {class:?}, which does not see loaded cells and so cannot index or check them"
         ));
@@ -51,4 +56,11 @@ pub fn check_loadable(
         notes.add(loss);
     }
     Ok(())
+}
+
+/// One that the configuration folder has the servers load for every table.
+fn coprocessor_of_all(site: &Site) -> Result<Option<Key>> {
+    let lists = FOR_ALL_TABLES.iter().map(|key| site.configuration.get(key)).collect::<Result<Vec<_>>>()?;
+    let mut classes = lists.iter().flatten().flat_map(|list| list.split(',')).map(str::trim);
+    Ok(classes.find(|class| !class.is_empty() && !HARMLESS.iter().any(|own| class.starts_with(own))).map(Key::from))
 }

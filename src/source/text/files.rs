@@ -8,9 +8,9 @@ use super::{REJECTED, TextFormat, TextKind};
 use crate::format::codec::{Codec, Decoder};
 use crate::format::manifest::{SUCCESS, TEMPORARY};
 use crate::source::glob::is_hidden;
-use crate::storage::{Entry, Location};
+use crate::storage::{Entry, Location, Stream};
 
-const READ_BYTES: usize = 1 << 20;
+const COMPRESSED_BYTES: usize = 128 << 10;
 /// As Hadoop names its files.
 const COMPRESSED: [(&str, Codec); 8] = [
     (".gz", Codec::Gzip),
@@ -91,9 +91,9 @@ pub fn list(paths: &[Location], format: &TextFormat) -> Result<Vec<(Location, En
 
 /// `advance` is told of the bytes that are taken from the file.
 pub fn open(file: &Location, advance: impl Fn(u64) + Send + 'static) -> Result<Box<dyn Read + Send>> {
-    let stored = Watched { input: file.open()?.stream(0..u64::MAX, READ_BYTES), advance };
+    let stored = Watched { input: Stream::new(&file.open()?, 0), advance };
     Ok(match split_codec(file.name()).1 {
-        Some(codec) => Box::new(Decoder::new(codec, std::io::BufReader::with_capacity(READ_BYTES / 8, stored))?),
+        Some(codec) => Box::new(Decoder::new(codec, std::io::BufReader::with_capacity(COMPRESSED_BYTES, stored))?),
         None => Box::new(stored),
     })
 }

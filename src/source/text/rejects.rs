@@ -111,14 +111,13 @@ impl<'a> Rejects<'a> {
 
 /// A file that is there may be half mended, so it stays, and the new one gets a number unless they are equal.
 fn save(wanted: &Location, pieces: impl Iterator<Item = std::io::Result<Bytes>> + Clone) -> Result<Location> {
-    let (stem, ending) = wanted.name().split_at(wanted.name().rfind('.').unwrap_or(wanted.name().len()));
     let (mut file, mut number) = (wanted.clone(), 1);
     while let Some(found) = file.stat()? {
         if !found.is_folder && holds(&file, pieces.clone())? {
             return Ok(file);
         }
         number += 1;
-        file = wanted.parent().context("the reject file has no name")?.join(&format!("{stem}-{number}{ending}"));
+        file = wanted.marked(&format!("-{number}"));
     }
     let mut upload = file.create(Access::Private).context("cannot keep the bad lines: set --reject-file")?;
     let written = pieces.into_iter().try_for_each(|piece| upload.write_all(&piece?)).and_then(|()| upload.commit());

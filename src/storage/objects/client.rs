@@ -31,16 +31,21 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Allowance {
     pub budget: Budget,
     pub retry_for: Duration,
-    pub stop: Stop,
 }
 
-static ALLOWANCE: LazyLock<Mutex<Allowance>> = LazyLock::new(|| {
-    Mutex::new(Allowance { budget: Budget::new(32 << 20), retry_for: Duration::from_secs(60), stop: Stop::default() })
-});
+static ALLOWANCE: LazyLock<Mutex<Allowance>> =
+    LazyLock::new(|| Mutex::new(Allowance { budget: Budget::new(32 << 20), retry_for: Duration::from_secs(60) }));
+/// Of the command line alone: a program may run several jobs, and one that fails must not stop the others.
+static STOP: OnceLock<Stop> = OnceLock::new();
 
 impl Allowance {
     pub fn grant(self) {
         *ALLOWANCE.lock() = self;
+    }
+
+    /// Ends calls that take long once this is raised.
+    pub fn until(stop: &Stop) {
+        STOP.get_or_init(|| stop.clone());
     }
 
     pub(super) fn try_reserve(bytes: usize) -> Option<Reservation> {
@@ -68,7 +73,7 @@ impl Client {
         let store = self.store()?;
         let stopped = async {
             sleep(GRACE).await;
-            while ALLOWANCE.lock().stop.check().is_ok() {
+            while STOP.get().is_none_or(|stop| stop.check().is_ok()) {
                 sleep(GRACE).await;
             }
         };

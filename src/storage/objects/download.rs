@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use object_store::{GetOptions, ObjectMeta};
 use parking_lot::Mutex;
 
@@ -17,7 +17,7 @@ const BLOCK_BYTES: u64 = 4 << 20;
 const BLOCKS_AHEAD: u64 = 3;
 
 pub struct Download {
-    object: Arc<Object>,
+    object: Arc<dyn ReadAt>,
     ahead: Mutex<Ahead>,
 }
 
@@ -30,6 +30,8 @@ struct Object {
 struct Ahead {
     /// The reads that followed one another.
     run: Range<u64>,
+    /// What the last of them gave. A reader of blocks asks again for the one that its buffer cut.
+    last: Bytes,
     /// The bytes after the run: those that have arrived, then those on their way.
     arrived: Option<(Bytes, Reservation)>,
     coming: VecDeque<Task<io::Result<(Bytes, Reservation)>>>,
@@ -44,31 +46,42 @@ impl Download {
 
 impl ReadAt for Download {
     fn length(&self) -> u64 {
-        self.object.meta.size
+        self.object.length()
     }
 
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
         let range = offset..offset + length as u64;
         // Threads that share a file read in different places, and must not wait for each other.
-        let Some(mut ahead) = self.ahead.try_lock() else { return self.object.get(range) };
+        let Some(mut ahead) = self.ahead.try_lock() else { return self.object.read_at(offset, length) };
         ahead.read(&self.object, range).inspect_err(|_| *ahead = Ahead::default())
     }
 }
 
-impl Object {
-    fn get(&self, range: Range<u64>) -> io::Result<Bytes> {
+impl ReadAt for Object {
+    fn length(&self) -> u64 {
+        self.meta.size
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        let range = offset..offset + length as u64;
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let options = GetOptions::new().with_range(Some(range.clone())).with_if_match(self.meta.e_tag.clone());
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(self.meta.e_tag.clone());
         let bytes =
             self.client.call(async |store| store.get_opts(&self.meta.location, options).await?.bytes().await)?;
-        if bytes.len() as u64 == range.end - range.start { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
+        if bytes.len() == length { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 }
 
 impl Ahead {
-    fn read(&mut self, object: &Arc<Object>, range: Range<u64>) -> io::Result<Bytes> {
+    fn read(&mut self, object: &Arc<dyn ReadAt>, mut range: Range<u64>) -> io::Result<Bytes> {
+        let (last, mut pieces) = (std::mem::take(&mut self.last), Vec::new());
+        let again = self.run.end.saturating_sub(range.start) as usize;
+        if (1..=last.len()).contains(&again) && range.end > self.run.end {
+            pieces.push(last.slice(last.len() - again..));
+            range.start = self.run.end;
+        }
         if range.start != self.run.end {
             *self = Ahead { run: range.start..range.start, requested_to: range.start, ..Ahead::default() };
         }
@@ -80,7 +93,6 @@ impl Ahead {
         self.request(object, range.end + reach, reach.min(BLOCK_BYTES));
         self.run.end = range.end;
 
-        let mut pieces = Vec::new();
         while wanted > 0 {
             let block = self.arrived.take().map(Ok).or_else(|| self.coming.pop_front().map(Task::join));
             let (mut bytes, reservation) = block.ok_or(ErrorKind::UnexpectedEof)??;
@@ -89,23 +101,53 @@ impl Ahead {
             wanted -= length;
             self.arrived = (!bytes.is_empty()).then_some((bytes, reservation));
         }
-        let rest = object.get(not_requested)?;
-        if pieces.is_empty() {
-            return Ok(rest);
-        }
+        let rest = object.read_at(not_requested.start, (not_requested.end - not_requested.start) as usize)?;
         // A copy, since a slice would keep its whole block in memory after the budget has it back.
-        let mut whole = BytesMut::with_capacity((range.end - range.start) as usize);
-        pieces.iter().chain([&rest]).for_each(|piece| whole.extend_from_slice(piece));
-        Ok(whole.freeze())
+        self.last = if pieces.is_empty() { rest } else { [pieces, vec![rest]].concat().concat().into() };
+        Ok(self.last.clone())
     }
 
-    fn request(&mut self, object: &Arc<Object>, up_to: u64, block_bytes: u64) {
-        while self.requested_to < up_to.min(object.meta.size) {
-            let block = self.requested_to..object.meta.size.min(self.requested_to + block_bytes);
-            let Some(reservation) = Allowance::try_reserve((block.end - block.start) as usize) else { return };
-            self.requested_to = block.end;
+    fn request(&mut self, object: &Arc<dyn ReadAt>, up_to: u64, block_bytes: u64) {
+        while self.requested_to < up_to.min(object.length()) {
+            let (offset, length) = (self.requested_to, block_bytes.min(object.length() - self.requested_to) as usize);
+            let Some(reservation) = Allowance::try_reserve(length) else { return };
+            self.requested_to += length as u64;
             let object = object.clone();
-            self.coming.push_back(spawn(move || Ok((object.get(block)?, reservation))));
+            self.coming.push_back(spawn(move || Ok((object.read_at(offset, length)?, reservation))));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread::{ThreadId, current};
+
+    use super::*;
+
+    /// Counts the bytes that the reader's own thread had to wait for.
+    struct Counted(Bytes, ThreadId, Mutex<usize>);
+
+    impl ReadAt for Counted {
+        fn length(&self) -> u64 {
+            self.0.len() as u64
+        }
+
+        fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+            *self.2.lock() += if current().id() == self.1 { length } else { 0 };
+            Ok(self.0.slice(offset as usize..offset as usize + length))
+        }
+    }
+
+    #[test]
+    fn reads_that_overlap_are_still_served_ahead() {
+        let bytes: Bytes = (0..10_000_u32).flat_map(u32::to_be_bytes).collect();
+        for overlap in [0, 1, 300, 999] {
+            let object = Arc::new(Counted(bytes.clone(), current().id(), Mutex::default()));
+            let download = Download { object: object.clone(), ahead: Mutex::default() };
+            for start in (0..39_000).step_by(1000 - overlap).chain([20_000, 20_100, 19_900]) {
+                assert_eq!(download.read_at(start as u64, 1000).unwrap(), bytes[start..start + 1000]);
+            }
+            assert!(*object.2.lock() <= 5000, "{overlap}: {}", object.2.lock());
         }
     }
 }

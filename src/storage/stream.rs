@@ -6,30 +6,30 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 
-use crate::format::pieces::damage;
-use crate::storage::FileReader;
+use super::FileReader;
+use crate::model::damage;
 
 /// Tests use a tiny one, so that every kind of field straddles two buffers.
 const BUFFER: u64 = if cfg!(test) { 61 } else { 1 << 20 };
 
 #[derive(Clone)]
-pub struct Input {
+pub struct Stream {
     file: Arc<FileReader>,
     buffer: Bytes,
     /// What follows the buffer.
     unread: Range<u64>,
 }
 
-impl Input {
+impl Stream {
     /// From `offset` to the end of the file.
-    pub fn new(file: &FileReader, offset: u64) -> Input {
-        Input { file: Arc::new(file.clone()), buffer: Bytes::new(), unread: offset.min(file.length())..file.length() }
+    pub fn new(file: &FileReader, offset: u64) -> Stream {
+        Stream { file: Arc::new(file.clone()), buffer: Bytes::new(), unread: offset.min(file.length())..file.length() }
     }
 
     /// Only the bytes that were read already at `offset`.
-    pub fn of_bytes(file: &FileReader, offset: u64, buffer: Bytes) -> Input {
+    pub fn of_bytes(file: &FileReader, offset: u64, buffer: Bytes) -> Stream {
         let end = offset + buffer.len() as u64;
-        Input { file: Arc::new(file.clone()), buffer, unread: end..end }
+        Stream { file: Arc::new(file.clone()), buffer, unread: end..end }
     }
 
     #[inline]
@@ -52,13 +52,13 @@ impl Input {
     }
 
     /// Takes off the next bytes without reading them.
-    pub fn split_to(&mut self, length: u64) -> io::Result<Input> {
+    pub fn split_to(&mut self, length: u64) -> io::Result<Stream> {
         self.expect(length)?;
         let end = self.position() + length;
         let buffer = self.buffer.split_to(length.min(self.buffer.len() as u64) as usize);
         let unread = self.unread.start.min(end)..end;
         self.unread.start = self.unread.start.max(end);
-        Ok(Input { file: self.file.clone(), buffer, unread })
+        Ok(Stream { file: self.file.clone(), buffer, unread })
     }
 
     /// Moves to the first `pattern` that starts before the offset `limit`, if there is one.
@@ -87,7 +87,7 @@ impl Input {
     }
 }
 
-impl BufRead for Input {
+impl BufRead for Stream {
     #[inline]
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.buffer.is_empty() && !self.unread.is_empty() {
@@ -102,7 +102,7 @@ impl BufRead for Input {
     }
 }
 
-impl Read for Input {
+impl Read for Stream {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?.read(into).inspect(|&length| self.consume(length))
     }
