@@ -57,8 +57,8 @@ impl Session {
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
         let calls_per_server = running.limits.jobs.unwrap_or(0).max(CALLS_PER_SERVER);
-        // A worker that compares holds a reply from each side, and reads the next two ahead.
-        let caps = Caps { calls_per_server, reply_bytes: resources.memory / resources.jobs / 4 };
+        // A worker that compares may hold a reply of two scans on each side, and read as many ahead.
+        let caps = Caps { calls_per_server, reply_bytes: resources.memory / resources.jobs / 8 };
         Ok(Session {
             resources,
             patience: Patience::new(running.retry_for, control.stop.clone()),

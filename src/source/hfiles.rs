@@ -10,7 +10,7 @@ use super::files::listing_identity;
 use super::sorted::SortedSource;
 use super::{Description, Extent, Reading, Source, lazily, middle_of};
 use crate::format::hfile::{Contents, HFile, List, find_files};
-use crate::model::{Batches, Counter, Key, KeyRange, Retention, Tally};
+use crate::model::{Batches, Counter, FamilyTally, Key, KeyRange, Tally};
 use crate::runtime::Resources;
 use crate::sort::{Sorter, merge};
 use crate::storage::{Entry, Location};
@@ -63,7 +63,7 @@ pub fn open_hfiles(path: &Location, reading: &Reading) -> Result<Arc<dyn Source>
     let runs = runs_of(checked);
     let overlaps = runs.len() > tally.families.len();
     if overlaps {
-        tally.families.iter_mut().for_each(|family| family.versions = Retention::ALL_VERSIONS);
+        tally.families.iter_mut().for_each(FamilyTally::forget_versions);
     }
     let mut description = Description {
         identity: listing_identity(&name, &files),

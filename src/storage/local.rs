@@ -21,10 +21,11 @@ impl Storage for Local {
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
-        // A link that leads nowhere is listed, so that whoever needs the file fails with its name.
-        let look_at = |path: PathBuf| {
-            let found = fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path));
-            super::if_present(found.map(|found| entry(&path, found)))
+        // A file may go while its folder is listed. A link that leads nowhere may stand for input, so it is an error.
+        let look_at = |path: PathBuf| match fs::metadata(&path) {
+            Ok(found) => Ok(Some(entry(&path, found))),
+            Err(_) if super::if_present(fs::symlink_metadata(&path))?.is_none() => Ok(None),
+            Err(error) => Err(io::Error::other(format!("cannot look at {path:?}: {error}"))),
         };
         fs::read_dir(path)?.filter_map(|found| found.and_then(|found| look_at(found.path())).transpose()).collect()
     }
@@ -142,11 +143,10 @@ mod tests {
     use crate::storage::Location;
 
     #[test]
-    fn a_link_that_leads_nowhere_fails_only_its_own_reader() {
+    fn a_link_that_leads_nowhere_is_named() {
         let folder = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink("absent", folder.path().join("link")).unwrap();
-        let folder = Location::local(folder.path()).unwrap();
-        let link = folder.join(&folder.list().unwrap()[0].name);
-        assert!(link.open().err().unwrap().to_string().ends_with("/link"));
+        std::os::unix::fs::symlink("absent", folder.path().join("tue")).unwrap();
+        let error = Location::local(folder.path()).unwrap().list().err().unwrap();
+        assert!(format!("{error:#}").contains("/tue"), "{error:#}");
     }
 }

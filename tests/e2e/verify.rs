@@ -131,9 +131,15 @@ fn writes_during_the_comparison_are_no_difference_but_an_earlier_one_is() {
 
 #[test]
 fn an_expired_cell_is_no_difference_unless_only_one_side_lets_it_expire() {
-    let (hbase, scratch, now) = (standalone(), Scratch::new(), now_ms());
-    let table = hbase.table_with("f", format!("put a f q {now} v ttl=6000\nput b f q {} v", now - 3_600_000));
-    let export = hbase.export(&scratch, &table);
+    let (hbase, scratch) = (standalone(), Scratch::new());
+    let table = hbase.table_with("f", format!("put b f q {} v", now_ms() - 3_600_000));
+    // On a busy machine the cell can expire before it is exported.
+    let export_within = |ttl: u32| {
+        hbase.on(&table, format!("put a f q {} v ttl={ttl}", now_ms()));
+        let export = scratch.path(&ttl.to_string());
+        (hbase.hferry(format!("export {table} {export}")).report()["cells"] == 2).then_some(export)
+    };
+    let export = [4000, 12_000, 36_000].into_iter().find_map(export_within).unwrap();
     wait_until(|| hbase.dump(&table).lines().count() == 1);
     assert_eq!(hbase.hferry(format!("verify {export} {table}")).report()["counts"]["in_flux"], 1);
     hbase.hferry(format!("verify {export} {}", hbase.table("f,TTL=60"))).fails(3).prints(&["missing\tb"]);

@@ -12,7 +12,7 @@ use super::layout::is_blank;
 use super::records::{BYTE_ORDER_MARK, Chunk, Cutter, QUOTE_ADVICE, Quoting, Record, Splitter};
 use super::rejects::{Rejected, Rejects};
 use super::{BadLines, TextFormat, TextKind, files};
-use crate::model::{BatchBuilder, FamilyTally, Key, Retention, Tag};
+use crate::model::{BatchBuilder, FamilyTally, Key, Tag};
 use crate::runtime::on_threads;
 use crate::sort::Sorter;
 use crate::source::Reading;
@@ -187,7 +187,7 @@ impl<'a> Load<'a> {
         for name in shape.layout.families() {
             let family = families.entry(name.clone()).or_insert_with(|| FamilyTally::empty(name.clone()));
             family.add(bounds);
-            family.versions = if family.oldest < family.newest { Retention::ALL_VERSIONS } else { 1 };
+            family.forget_versions();
             family.tag_types.extend(family.first_expiry.map(|_| Tag::TTL));
         }
     }
