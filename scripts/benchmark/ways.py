@@ -88,7 +88,8 @@ def through(bench: Bench, ways: Mapping[str, str], cases: Cases) -> Rows:
     # A new gateway is slow at first.
     warm = Case.of(bench, "records", "quick")
     for option in ways.values():
-        warm.hferry("verify", warm.source, warm.source, option)
+        warm.clear()
+        warm.hferry("export", warm.source, warm.output, option)
     for shape, case in cases.items():
         for way, option in ways.items():
             is_native = "thrift" not in option
