@@ -132,7 +132,8 @@ def measure_all(bench: Bench, options: argparse.Namespace, tables: dict[tuple[st
         add(ways.COLUMNS, WAYS[name](bench, {shape: Case.of(bench, shape, size) for shape in options.shapes}))
     for shape in filter(("records", "metrics").__contains__, options.shapes):
         if "distance" in jobs:
-            add(distance.COLUMNS, [distance.compare(Case.of(bench, shape, size), shape, repeat)])
+            case = Case.of(bench, shape, size)
+            add(distance.COLUMNS, (distance.compare(case, shape, repeat, *how) for how in ([], ["--bulk"])))
         if "spark" in jobs:
             add(spark.COLUMNS, spark.compare(Case.of(bench, shape, size), shape, repeat))
     if "ranges" in jobs:

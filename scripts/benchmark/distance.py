@@ -76,18 +76,18 @@ def resolving(ports: Mapping[int, int]) -> str:
     return "--resolve=" + ",".join(f"{host}:{port}=127.0.0.1:{ours}" for port, ours in ports.items() for host in hosts)
 
 
-def compare(case: Case, shape: str, repeat: int) -> list[str]:
+def compare(case: Case, shape: str, repeat: int, *options: str) -> list[str]:
     """Both runs go through the proxy, so that its own cost falls on both. Source and target are both far away."""
     costs: dict[float, list[Cost]] = {0: [], ROUND_TRIP: []}
     for _ in range(repeat):
         for round_trip, runs in costs.items():
             case.prepare()
             with proxy(case.server.ports, round_trip) as ports:
-                runs.append(case.hferry("copy", case.source, case.fresh_target(), resolving(ports)))
+                runs.append(case.hferry("copy", case.source, case.fresh_target(), resolving(ports), *options))
             print(f"{case.source}: {round_trip * 1000:.0f} ms away: {runs[-1]}", file=sys.stderr)
             if case.bench.check:
                 case.check_target()
     case.clear()
     near, far = map(typical, costs.values())
     kept = f"{near.wall / far.wall:.0%} ({'meets' if near.wall / far.wall >= TARGET else '**misses**'} {TARGET:.0%})"
-    return ["copy", shape, f"{near.wall:.2f}", f"{far.wall:.2f}", kept, f"{far.peak_mib:.0f}"]
+    return [" ".join(["copy", *options]), shape, f"{near.wall:.2f}", f"{far.wall:.2f}", kept, f"{far.peak_mib:.0f}"]
