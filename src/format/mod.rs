@@ -5,7 +5,7 @@ pub mod hfile;
 pub mod manifest;
 pub mod namespace;
 pub mod part;
-mod pieces;
+pub mod pieces;
 pub mod proto;
 pub mod sealed;
 pub mod sequencefile;

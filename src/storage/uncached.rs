@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 /// Direct I/O wants its memory, offsets and lengths to be multiples of this.
 const ALIGNMENT: usize = 4096;
+const CHUNK: usize = 1 << 20;
 
 /// Writes whole chunks only: the rest waits for [`finish`](Self::finish), not for `flush`.
 pub struct UncachedWriter {
@@ -15,11 +16,9 @@ pub struct UncachedWriter {
 }
 
 impl UncachedWriter {
-    pub const CHUNK: usize = 1 << 20;
-
     /// The file is empty.
     pub fn new(file: File) -> UncachedWriter {
-        let mut buffer = Vec::<u8>::with_capacity(Self::CHUNK + ALIGNMENT);
+        let mut buffer = Vec::<u8>::with_capacity(CHUNK + ALIGNMENT);
         let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         buffer.resize(padding, 0);
         bypass_cache(&file, true);
@@ -52,10 +51,10 @@ fn bypass_cache(_: &File, _: bool) {}
 
 impl Write for UncachedWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() == self.padding + Self::CHUNK {
+        if self.buffer.len() == self.padding + CHUNK {
             self.write_buffer()?;
         }
-        let length = bytes.len().min(self.padding + Self::CHUNK - self.buffer.len());
+        let length = bytes.len().min(self.padding + CHUNK - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..length]);
         Ok(length)
     }

@@ -65,6 +65,8 @@ impl Read for Timed {
                 self.first_byte.get_or_insert(buffer[0]);
                 Ok(read)
             }
+            // A process that is stopped and continued gets this, and a `BufReader` passes it on.
+            Err(error) if error.kind() == ErrorKind::Interrupted => self.read(buffer),
             Err(error) => Err(self.explain(error)),
         }
     }

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail};
 pub use connection::{Connection, Replies};
 pub use dial::Dialer;
 use parking_lot::Mutex;
-pub use reader::garbled;
+pub use reader::{Reader, garbled};
 use scan::GatewayScan;
 pub use scan::{CELLS_PER_RESULT, Results, Scanner};
 use uuid::Uuid;

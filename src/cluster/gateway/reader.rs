@@ -12,6 +12,7 @@ use thrift::protocol::{
 use thrift::{ProtocolErrorKind, Result, new_protocol_error};
 
 use crate::config::Protocol;
+use crate::format::pieces::read_array;
 use crate::model::MAX_CELL_BYTES;
 
 /// For the strings and lists of one reply, or of one result of a scan.
@@ -159,18 +160,7 @@ impl<R: Read> Reader<R> {
 
     #[inline(always)]
     fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        if let Some(&array) = self.stream.buffer().first_chunk() {
-            self.stream.consume(N);
-            return Ok(array);
-        }
-        self.await_array()
-    }
-
-    #[cold]
-    fn await_array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let mut array = [0; N];
-        self.stream.read_exact(&mut array)?;
-        Ok(array)
+        Ok(read_array(&mut self.stream)?)
     }
 
     #[inline]

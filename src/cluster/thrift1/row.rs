@@ -1,10 +1,11 @@
 //! Reads a TRowResult into buffers that are used again. The generated reader allocates twice for each cell.
 
+use std::io::Read;
 use std::ops::Range;
 
 use thrift::protocol::{TInputProtocol, TType};
 
-use crate::cluster::gateway::{Replies, garbled};
+use crate::cluster::gateway::{Reader, garbled};
 use crate::model::Key;
 
 #[derive(Default)]
@@ -35,7 +36,7 @@ impl Row {
         &self.bytes[column.value.clone()]
     }
 
-    pub fn read(&mut self, reply: &mut Replies, key: &mut Key) -> thrift::Result<()> {
+    pub fn read(&mut self, reply: &mut Reader<impl Read>, key: &mut Key) -> thrift::Result<()> {
         key.0.clear();
         self.bytes.clear();
         self.columns.clear();
@@ -55,7 +56,7 @@ impl Row {
         if key.is_empty() || self.columns.is_empty() { Err(garbled("a row is incomplete")) } else { Ok(()) }
     }
 
-    fn read_column(&mut self, reply: &mut Replies) -> thrift::Result<()> {
+    fn read_column(&mut self, reply: &mut Reader<impl Read>) -> thrift::Result<()> {
         let (mut name, mut value, mut timestamp) = (0..0, None, None);
         reply.fields(|reply, field| {
             match field {
@@ -78,5 +79,57 @@ impl Row {
         };
         self.columns.push(Column { name, family_length, value, timestamp });
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hbase_thrift::hbase::{TCell, TColumn, TRowResult};
+
+    use super::*;
+    use crate::cluster::gateway::Writer;
+    use crate::config::Protocol;
+
+    fn column(name: &str) -> TColumn {
+        TColumn::new(name.as_bytes().to_vec(), TCell::new(b"value".to_vec(), 7))
+    }
+
+    fn read(row: &mut Row, protocol: Protocol, key: Option<&str>, columns: Vec<TColumn>) -> thrift::Result<Key> {
+        let mut bytes = Vec::new();
+        let sent = TRowResult::new(key.map(|key| key.as_bytes().to_vec()), None, columns);
+        sent.write_to_out_protocol(&mut *Writer::new(&mut bytes, protocol).out).unwrap();
+        let mut key = Key(b"earlier".to_vec());
+        row.read(&mut Reader::new(&bytes[..], protocol), &mut key).map(|()| key)
+    }
+
+    #[test]
+    fn a_row_replaces_the_one_before() {
+        for protocol in [Protocol::Binary, Protocol::Compact] {
+            let mut row = Row::default();
+            read(&mut row, protocol, Some("first"), vec![column("other:a"), column("other:b")]).unwrap();
+            assert_eq!(read(&mut row, protocol, Some("second"), vec![column("f:q:1")]).unwrap().0, b"second");
+            let [only] = &row.columns[..] else { panic!("{} columns", row.columns.len()) };
+            let found = (row.family(only), row.name(only), row.value(only), only.timestamp);
+            assert_eq!(found, (&b"f"[..], &b"f:q:1"[..], &b"value"[..], 7));
+        }
+    }
+
+    #[test]
+    fn a_missing_part_is_an_error_and_never_an_earlier_rows() {
+        let with = |cell: Option<TCell>| vec![column("f:a"), TColumn::new(b"f:b".to_vec(), cell)];
+        for protocol in [Protocol::Binary, Protocol::Compact] {
+            for (key, columns, flaw) in [
+                (None, vec![column("f:q")], "a row"),
+                (Some("row"), vec![], "a row"),
+                (Some("row"), vec![column("no colon")], "a cell"),
+                (Some("row"), vec![column("f:a"), TColumn::new(None, TCell::new(vec![], 7))], "a cell"),
+                (Some("row"), with(None), "a cell"),
+                (Some("row"), with(Some(TCell::new(None, 7))), "a cell"),
+                (Some("row"), with(Some(TCell::new(vec![], None))), "a cell"),
+            ] {
+                let error = read(&mut Row::default(), protocol, key, columns).err();
+                assert!(format!("{error:?}").contains(&format!("{flaw} is incomplete")), "{error:?}");
+            }
+        }
     }
 }
