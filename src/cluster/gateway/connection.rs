@@ -227,3 +227,37 @@ fn judge(gateway: &Address, error: IOError) -> anyhow::Error {
         _ => exception.into_error(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Fails in each of these ways, from the last to the first, and then gives a byte.
+    struct Failing(Vec<ErrorKind>);
+
+    impl Read for Failing {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.pop().map_or_else(|| [7].as_slice().read(buffer), |kind| Err(kind.into()))
+        }
+    }
+
+    impl Stream for Failing {
+        fn send(&mut self, _: &[u8]) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn set_timeout(&mut self, _: Duration) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_read_goes_on_after_an_interruption_but_not_after_a_timeout() {
+        let stream = Box::new(Failing(vec![ErrorKind::Interrupted, ErrorKind::WouldBlock, ErrorKind::Interrupted]));
+        let mut timed = Timed { stream, timeout: Duration::from_secs(3), has_timed_out: false, first_byte: None };
+        let mut buffer = [0];
+        assert_eq!(timed.read(&mut buffer).unwrap_err().to_string(), "no reply in 3 s");
+        assert!(timed.has_timed_out);
+        assert_eq!((timed.read(&mut buffer).unwrap(), buffer), (1, [7]));
+    }
+}
