@@ -120,8 +120,8 @@ fn slow_a_job_outlives_its_ticket() {
     let by_cache = hbase.client(export("cache")).env("KRB5CCNAME", &cache).spawn();
     let by_keytab = hbase.client_as("brief", export("keytab")).spawn();
     std::thread::sleep(Duration::from_secs(8));
-    // This breaks the scanners, and with them their connections.
-    hbase.on(&source, "disable \n enable");
+    // This breaks the scanners, and with them their connections. A disabled table would end a job that retries at once.
+    hbase.on(&source, "move");
     for (name, job) in [("cache", by_cache), ("keytab", by_keytab)] {
         let log = job.wait().status(0).stderr;
         assert!(log.rfind("logged in") > log.find("trying again").or(Some(usize::MAX)), "{log}");
